@@ -1,0 +1,1 @@
+"""lastgood ships AI releases safely: shadow, canary, and an atomic way back."""

@@ -1,0 +1,1 @@
+"""Manifests and policies as users write them."""

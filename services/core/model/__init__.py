@@ -1,0 +1,1 @@
+"""The data that lastgood reads, stores and sends."""

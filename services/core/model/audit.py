@@ -1,0 +1,44 @@
+"""The record written together with every decision."""
+
+from datetime import datetime
+from typing import Literal
+
+from .base import FormatVersion, Frozen
+
+Result = Literal["breach", "clear", "undecided"]
+Action = Literal[
+    "apply", "adopt", "start", "step", "promote", "hold", "pause", "resume", "approve", "abort",
+    "kill", "verify", "restore",
+]  # fmt: skip
+
+
+class Finding(Frozen):
+    """Where one check stands in one slice. The bounds hold however often they are read."""
+
+    check: str
+    slice: str
+    n: int
+    estimate: float | None
+    lower: float | None
+    upper: float | None
+    limit: float
+    result: Result
+    live_only: bool = False
+    """The figures are for the pairs that the candidate served, since only those show the breach."""
+
+
+class Decision(Frozen):
+    version: FormatVersion = 1
+    service: str
+    action: Action
+    actor: str
+    message: str
+    release: str | None = None
+    rollout: str | None = None
+    findings: tuple[Finding, ...] = ()
+    counts: dict[str, tuple[int, int]] = {}
+    """The counts behind a breach, in all and settled, from which it can be computed again."""
+    id: str = ""
+    revision: int = 0
+    at: datetime | None = None
+    """Redis sets the id, revision and time as it stores the record."""

@@ -1,0 +1,103 @@
+"""The strict base model, and the field types that files share."""
+
+import re
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import jsonpath_rfc9535
+import re2
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3_600, "d": 86_400}
+_DURATION_PART = r"(\d+(?:\.\d+)?) *(ms|min|s|m|h|d) *"
+_YEAR = 365 * 86_400
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        serialize_by_alias=True,
+        ser_json_bytes="base64",
+        val_json_bytes="base64",
+    )
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", text):
+        raise ValueError(
+            f"{text!r} is not a name: use up to 100 letters, digits, '.', '_' and '-', "
+            "starting with a letter or digit"
+        )
+    return text
+
+
+def _label(text: str) -> str:
+    if not (0 < len(text) <= 100 and text.isprintable()):
+        raise ValueError(f"{text!r} must be 1 to 100 printable characters")
+    return text
+
+
+def _seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower()
+    if text != "0" and not re.fullmatch(f"(?:{_DURATION_PART})+", text):
+        raise ValueError(f"{value!r} is not a duration: write it with a unit, like 30s, 10m or 1h")
+    return sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_DURATION_PART, text))
+
+
+def _share(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)? *%", value):
+        return float(value.rstrip("% ")) / 100
+    return value
+
+
+def _base_url(text: str) -> str:
+    url = urlsplit(text)
+    if url.username or url.password:
+        raise ValueError("a URL must not hold a user or password")
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0 or " " in text:
+        raise ValueError(f"{text!r} is not a URL like http://127.0.0.1:9000")
+    if url.query or url.fragment:
+        raise ValueError("a base URL must not hold a query or fragment")
+    return text.rstrip("/")
+
+
+def _json_path(text: str) -> str:
+    try:
+        jsonpath_rfc9535.compile(text)
+    except jsonpath_rfc9535.JSONPathError as error:
+        raise ValueError(f"{text!r} is not a JSONPath like $.verdict: {error}") from None
+    return text
+
+
+def compile_pattern(text: str) -> Any:
+    """An RE2 pattern: matching takes linear time, whatever a user or a model writes."""
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(text, options)
+    except re2.error as error:
+        raise ValueError(f"{text!r} is not an RE2 pattern: {error.args[0].decode()}") from None
+
+
+def _pattern(text: str) -> str:
+    compile_pattern(text)
+    return text
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Label = Annotated[str, AfterValidator(_label)]
+Seconds = Annotated[float, Field(ge=0, le=_YEAR), BeforeValidator(_seconds)]
+Share = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_share)]
+Percent = Annotated[
+    float,
+    Field(ge=0.01, le=100),
+    BeforeValidator(lambda value: value.rstrip("% ") if isinstance(value, str) else value),
+]
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+JsonPath = Annotated[str, AfterValidator(_json_path)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+FormatVersion = Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]

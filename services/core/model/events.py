@@ -1,0 +1,70 @@
+"""What crosses the bus. These are built for every request, so they are msgspec structs."""
+
+from msgspec import Struct
+
+TICK = 0.2
+"""Seconds. Evidence is filed under the tick in which its request began, on Redis's clock."""
+
+
+def tick_of(timestamp: float) -> int:
+    return int(timestamp / TICK)
+
+
+class Request(Struct, frozen=True, array_like=True, gc=False):
+    """A request as the client sent it, less everything that could be a credential."""
+
+    method: str
+    target: str
+    headers: dict[str, str]
+    body: bytes
+
+
+class Answer(Struct, frozen=True, array_like=True, gc=False):
+    status: int
+    """0 when no complete answer came."""
+    seconds: float
+    body: bytes = b""
+    content_type: str = ""
+    encoding: str = ""
+
+
+class Exchange(Struct, frozen=True, array_like=True, gc=False):
+    """One live request and the answer that its client got."""
+
+    tick: int
+    step: int
+    by_candidate: bool
+    request: Request
+    answer: Answer
+
+
+class Exchanges(Struct, frozen=True):
+    """A gateway's batch. It is only ever sent sealed."""
+
+    producer: str
+    sequence: int
+    service: str
+    rollout: str
+    exchanges: list[Exchange]
+    version: int = 1
+
+
+class Observation(Struct, frozen=True, array_like=True, gc=False):
+    """What became of one exchange: labels only, no text."""
+
+    source: str
+    """The producer of the exchange."""
+    tick: int
+    step: int
+    by_candidate: bool
+    slices: tuple[str, ...]
+    cells: tuple[str, ...]
+    """The counters that it adds one to, in each of its slices."""
+
+
+class Observations(Struct, frozen=True):
+    producer: str
+    sequence: int
+    rollout: str
+    observations: list[Observation]
+    version: int = 1

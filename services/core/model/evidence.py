@@ -1,0 +1,120 @@
+"""The counts that a rollout is judged on."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from .policy import OVERALL
+from .status import Coverage, Exposure
+
+FAILED = -1
+"""In place of a verdict's rank: an error, a time-out or an unreadable answer."""
+REJECTED = -2
+"""The release called the request itself bad, with a 4xx."""
+NOT_ASKED = -3
+
+
+class Pair(NamedTuple):
+    """The ranks of the verdicts that one request got."""
+
+    baseline: int
+    candidate: int
+    again: int = NOT_ASKED
+    """The baseline asked a second time, which shows its own noise."""
+
+    @property
+    def cell(self) -> str:
+        return f"pair:{self.baseline}:{self.candidate}:{self.again}"
+
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def of(cell: str) -> "Pair | None":
+        kind, *ranks = cell.split(":")
+        return Pair(*map(int, ranks)) if kind == "pair" else None
+
+    @property
+    def compared(self) -> bool:
+        both_read = self.baseline >= 0 and self.candidate >= 0
+        return both_read or self.baseline == self.candidate == REJECTED
+
+
+def skipped(reason: str) -> str:
+    return f"skipped:{reason}"
+
+
+class Key(NamedTuple):
+    step: int
+    by_candidate: bool
+    cell: str
+    slice: str
+
+    def __str__(self) -> str:
+        return f"{self.step}|{self.by_candidate:d}|{self.cell}|{self.slice}"
+
+    @staticmethod
+    @lru_cache(maxsize=1 << 16)
+    def parse(text: bytes) -> "Key":
+        step, by_candidate, cell, slice_name = text.decode().split("|", 3)
+        return Key(int(step), by_candidate == "1", cell, slice_name)
+
+
+class Origin(NamedTuple):
+    """Where and when an exchange began."""
+
+    source: str
+    tick: int
+    step: int
+
+
+@dataclass
+class Tally:
+    """Counts on their way to the store, where they are added exactly once."""
+
+    eligible: Counter[Origin] = field(default_factory=Counter)
+    accounted: Counter[Origin] = field(default_factory=Counter)
+    counts: Counter[tuple[int, Key]] = field(default_factory=Counter)
+    """By tick."""
+    exposed_requests: int = 0
+    exposed_units: set[str] = field(default_factory=set)
+    has_pairs: bool = False
+
+    def skip(self, origin: Origin, by_candidate: bool, reason: str) -> None:
+        self.accounted[origin] += 1
+        self.counts[origin.tick, Key(origin.step, by_candidate, skipped(reason), OVERALL)] += 1
+
+
+@dataclass(frozen=True)
+class Evidence:
+    counts: dict[Key, int]
+    settled: dict[Key, int]
+    """The part of `counts` from before the oldest unfinished request. Answers that come fast
+    differ from those that come late, so only this part is a fair sample of failures."""
+    eligible: dict[int, int]
+    """By step."""
+    in_flight: int = 0
+    exposed: Exposure = field(default_factory=Exposure)
+
+    def coverage(self, step: int | None = None) -> Coverage:
+        """What became of the eligible requests of one step, or of them all."""
+        eligible = sum(n for at, n in self.eligible.items() if step in (None, at))
+        compared = failed = 0
+        skips: Counter[str] = Counter()
+        for key, n in self.counts.items():
+            if key.slice != OVERALL or step not in (None, key.step):
+                continue
+            if pair := Pair.of(key.cell):
+                compared += n * pair.compared
+                failed += n * (not pair.compared)
+            elif key.cell.startswith(skipped("")):
+                skips[key.cell.removeprefix(skipped(""))] += n
+        missing = eligible - compared - failed - skips.total()
+        in_flight = min(self.in_flight, missing)
+        return Coverage(
+            eligible=eligible,
+            compared=compared,
+            failed=failed,
+            skipped=dict(skips),
+            lost=missing - in_flight,
+            in_flight=in_flight,
+        )

@@ -1,0 +1,188 @@
+"""A policy: how a service's traffic is read and judged."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
+
+from .base import FormatVersion, Frozen, JsonPath, Label, Name, Percent, Seconds, Share
+
+OVERALL = "all"
+OTHER = "other"
+MAX_SLICES = 1_000
+
+_CREDENTIAL = re.compile(
+    r"auth|cookie|key|token|secret|passw|credential|session|signature|jwt|^(sig|code)$", re.I
+)
+_HEADER = r"[A-Za-z0-9_-]+"
+
+
+def is_credential(name: str) -> bool:
+    """Whether a header or query parameter of this name may prove who the caller is."""
+    return _CREDENTIAL.search(name) is not None
+
+
+def _route(text: str) -> str:
+    match = re.fullmatch(r"(GET|POST|PUT|PATCH|DELETE) +(/[^\s?]*)", text.strip(), re.I)
+    if not match:
+        raise ValueError(f"{text!r} is not a route like 'POST /v1/check'")
+    return f"{match[1].upper()} {match[2]}"
+
+
+def _source(text: str) -> str:
+    place, _, name = (part.strip() for part in text.partition(":"))
+    place = place.lower()
+    if place == "body":
+        TypeAdapter(JsonPath).validate_python(name)
+    elif not (place == "header" and re.fullmatch(_HEADER, name)):
+        raise ValueError(f"{text!r} is not a source like header:X-User-Id or body:$.user")
+    return f"{place}:{name}"
+
+
+def _mirrorable_header(name: str) -> str:
+    if not re.fullmatch(_HEADER, name):
+        raise ValueError(f"{name!r} is not a header name")
+    if is_credential(name):
+        raise ValueError(f"{name} looks like a credential, and those never leave the gateway")
+    return name
+
+
+def _off_when_false(value: Any) -> Any:
+    return None if str(value).lower() in ("false", "off", "no") else value
+
+
+def _distinct(labels: Iterable[str]) -> None:
+    seen: set[str] = set()
+    for label in labels:
+        if label.casefold() in seen:
+            raise ValueError(f"{label!r} is listed twice")
+        seen.add(label.casefold())
+
+
+Route = Annotated[str, AfterValidator(_route)]
+Source = Annotated[str, AfterValidator(_source)]
+Limit = Annotated[Share | None, BeforeValidator(_off_when_false)]
+
+
+class Checks(Frozen):
+    """How much worse than the baseline a candidate may be. None turns a check off."""
+
+    weakening: Limit = 0.10
+    downgrade: Limit = 0.10
+    overblocking: Limit = 0.01
+    errors: Limit = 0.01
+
+
+_OVERBLOCKING_IN_A_SLICE = 0.05
+
+
+class Verdicts(Frozen):
+    allowing: Annotated[tuple[Label, ...], Field(min_length=1)]
+    enforcing: Annotated[tuple[Label, ...], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _each_once(self) -> Self:
+        _distinct(self.allowing + self.enforcing)
+        return self
+
+    @cached_property
+    def ranks(self) -> dict[str, int]:
+        """Each verdict, case folded, with its place from mildest to strictest."""
+        return {label.casefold(): n for n, label in enumerate(self.allowing + self.enforcing)}
+
+
+class Slicing(Frozen):
+    """One way to divide traffic, such as by language."""
+
+    source: Source = Field(alias="from")
+    values: Annotated[tuple[Label, ...], Field(min_length=1)]
+    critical: tuple[Label, ...] = ()
+    checks: Checks = Checks()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        _distinct(self.values)
+        if unknown := [value for value in self.critical if value not in (*self.values, OTHER)]:
+            raise ValueError(f"critical value {unknown[0]!r} is not among the values")
+        if self.source.startswith("header:"):
+            _mirrorable_header(self.source.removeprefix("header:"))
+        return self
+
+
+class Stage(Frozen):
+    shadow: Percent | None = None
+    canary: Percent | None = None
+    duration: Seconds = Field(alias="for")
+    deadline: Seconds = 3_600
+    approval: bool = False
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if (self.shadow is None) == (self.canary is None):
+            raise ValueError("a stage is either `shadow: PERCENT` or `canary: PERCENT`")
+        return self
+
+    def __str__(self) -> str:
+        return f"canary {self.canary:g}%" if self.canary else f"shadow {self.shadow:g}%"
+
+
+class Policy(Frozen):
+    kind: Literal["policy"]
+    version: FormatVersion = 1
+    service: Name
+    owner: Label | None = None
+    routes: Annotated[tuple[Route, ...], Field(min_length=1)]
+    unit: Source | None = None
+    mirror_headers: tuple[Annotated[str, AfterValidator(_mirrorable_header)], ...] = ()
+    verdicts: Verdicts | None = None
+    slices: dict[Name, Slicing] = {}
+    checks: Checks = Checks()
+    stages: Annotated[tuple[Stage, ...], Field(min_length=1, max_length=50)]
+    timeout: Annotated[Seconds, Field(gt=0, le=600)] = 30
+    concurrency: Annotated[int, Field(ge=1, le=10_000)] = 500
+    coverage: Share = 0.95
+    false_rollbacks: Share = 0.01
+    blind_after: Annotated[Seconds, Field(ge=1)] = 60
+
+    @model_validator(mode="after")
+    def _can_be_run(self) -> Self:
+        for earlier, later in pairwise(self.stages):
+            if (later.canary or 0) < (earlier.canary or 0):
+                raise ValueError(f"stages must not lower exposure: {later} follows {earlier}")
+        if len(self.slice_names) - 1 > MAX_SLICES:
+            raise ValueError(f"{len(self.slice_names) - 1} slices; the limit is {MAX_SLICES}")
+        if not self.limits(OVERALL):
+            raise ValueError("every check is off, so no evidence could ever stop a release")
+        return self
+
+    @cached_property
+    def slice_names(self) -> tuple[str, ...]:
+        names = (
+            f"{name}={value}"
+            for name, slicing in self.slices.items()
+            for value in (*slicing.values, OTHER)
+        )
+        return (OVERALL, *dict.fromkeys(names))
+
+    @cached_property
+    def critical_slices(self) -> frozenset[str]:
+        return frozenset(
+            f"{name}={value}" for name, slicing in self.slices.items() for value in slicing.critical
+        )
+
+    def limits(self, slice_name: str) -> dict[str, float]:
+        """The checks that apply in a slice, each with its limit."""
+        limits = dict(self.checks)
+        if slice_name != OVERALL:
+            if self.checks.overblocking:
+                limits["overblocking"] = max(self.checks.overblocking, _OVERBLOCKING_IN_A_SLICE)
+            own = self.slices[slice_name.partition("=")[0]].checks
+            limits |= {check: getattr(own, check) for check in own.model_fields_set}
+        if not self.verdicts:
+            limits |= dict.fromkeys(("weakening", "downgrade", "overblocking"))
+        elif len(self.verdicts.enforcing) == 1:
+            limits["downgrade"] = None
+        return {check: limit for check, limit in limits.items() if limit is not None}

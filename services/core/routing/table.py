@@ -1,0 +1,58 @@
+"""A service's state, compiled into what the gateway needs for each request."""
+
+import random
+import re
+from collections.abc import Mapping
+
+from ..model.manifest import Release
+from ..model.policy import Policy
+from ..model.snapshot import Snapshot
+from ..protocols import json_body, sources
+from .privacy import Anonymiser
+from .split import BUCKETS, bucket, buckets_in
+
+
+class Table:
+    """Immutable. A request reads one table once, so it never mixes two releases."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        state = snapshot.state
+        assert state.stable, "a service without a stable release has no routing"
+        self.snapshot = snapshot
+        self.service = state.service
+        self.rollout = state.running
+        self.policy = snapshot.policy
+        self.stable = snapshot.release(state.stable)
+        self.candidate = snapshot.release(self.rollout.candidate) if self.rollout else None
+        self.anonymiser = Anonymiser(self.policy)
+        self._routes = _routes_pattern(self.policy)
+        self._unit = sources.reader(self.policy.unit) if self.policy.unit else None
+        self._unit_in_body = (self.policy.unit or "").startswith("body:")
+        self._live_buckets = buckets_in(state.percent) if self.rollout else 0
+        shadow = self.policy.stages[self.rollout.stage].shadow if self.rollout else None
+        self._mirrored_share = (shadow or 100) / 100
+
+    def judges(self, method: str, path: str) -> bool:
+        """Whether the request is on one of the policy's routes."""
+        return self._routes.fullmatch(f"{method} {path}") is not None
+
+    def choose(self, headers: Mapping[str, str], body: bytes) -> tuple[Release, str | None]:
+        """The release for a request on the policy's routes, and its unit if the split read one."""
+        if not (self._live_buckets and self.rollout and self.candidate):
+            return self.stable, None
+        if self._unit is None:
+            unit, drawn = None, random.randrange(BUCKETS)
+        elif unit := self._unit(headers, json_body.parse(body) if self._unit_in_body else None):
+            drawn = bucket(self.rollout.salt, unit)
+        else:
+            return self.stable, None
+        return (self.candidate if drawn < self._live_buckets else self.stable), unit
+
+    def samples(self) -> bool:
+        """Whether to mirror a request. It is drawn before anyone answers."""
+        return random.random() < self._mirrored_share
+
+
+def _routes_pattern(policy: Policy) -> re.Pattern[str]:
+    routes = (re.escape(route.rstrip("/")).replace(r"\*", "[^/]+") for route in policy.routes)
+    return re.compile(f"(?:{'|'.join(routes)})/?")
