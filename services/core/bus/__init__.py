@@ -1,0 +1,27 @@
+"""How records get from one service to the next."""
+
+import secrets
+import socket
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Literal, Protocol
+
+Topic = Literal["exchanges", "observations", "decisions"]
+Handler = Callable[[bytes], Awaitable[None]]
+
+RETENTION: dict[Topic, int] = {"exchanges": 600, "observations": 3_600, "decisions": 30 * 86_400}
+"""Seconds. Records that are counted must not outlive the day for which their ids are kept."""
+
+
+class Bus(Protocol):
+    """Delivers each record at least once, to one of the topic's consumers."""
+
+    async def send(self, topic: Topic, records: Sequence[bytes]) -> None:
+        """Raises Unavailable or RedisError unless every record is stored."""
+
+    async def consume(self, topic: Topic, handle: Handler) -> None:
+        """Runs until cancelled, acknowledging each record once `handle` has returned."""
+
+
+def boot_id() -> str:
+    """Names this run of a producer. With a sequence number, it identifies a record."""
+    return f"{socket.gethostname()}-{secrets.token_hex(4)}"

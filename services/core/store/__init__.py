@@ -1,0 +1,32 @@
+"""All state, in Redis. Every write is one script, and safe to repeat."""
+
+from typing import Self
+
+from redis.asyncio import Redis
+
+from .catalog import Catalog
+from .connection import connect
+from .gateways import Gateways
+from .ledger import Ledger
+from .rejects import Rejects
+from .services import Services
+
+
+class Store:
+    def __init__(self, redis: Redis) -> None:
+        self.redis = redis
+        self.catalog = Catalog(redis)
+        self.services = Services(redis)
+        self.ledger = Ledger(redis)
+        self.gateways = Gateways(redis)
+        self.rejects = Rejects(redis)
+
+    @classmethod
+    def at(cls, url: str) -> Self:
+        return cls(connect(url))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.redis.aclose(close_connection_pool=True)

@@ -1,0 +1,95 @@
+"""The gateways' polls, and what those say about each gateway."""
+
+import json
+from collections.abc import AsyncIterator, Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from redis.asyncio import Redis
+
+from ..model.audit import Decision
+from ..model.base import Frozen
+from ..model.state import Rollout, ServiceState
+from ..model.status import GatewayStatus
+from . import keys
+from .connection import script
+from .services import decode_state, encode_decision
+
+LEASE = 5.0
+"""Seconds for which a poll's answer lets a gateway route to a candidate."""
+
+
+class Applied(Frozen):
+    revision: int
+    at: datetime | None
+
+
+class Heartbeat(Frozen):
+    through: int
+    """Every request that began in this tick or before has been reported."""
+    services: dict[str, Applied]
+    seen: datetime | None = None
+
+
+class Watch(NamedTuple):
+    """Asks the watchdog to make this decision if a rollout's evidence stops coming."""
+
+    rollout: Rollout
+    limit: float
+    why: str
+    decision: Decision
+
+
+class Gateways:
+    def __init__(self, redis: Redis) -> None:
+        self._redis: Any = redis
+        self._poll = script(redis, __file__, "poll")
+
+    async def poll(
+        self, gateway: str, heartbeat: Heartbeat, watches: Iterable[Watch], only: str | None
+    ) -> tuple[float, dict[str, ServiceState | None]]:
+        """Redis's time, and the states that differ from the heartbeat's; None for a lost one."""
+        watching = {
+            watch.decision.service: {
+                "rollout": watch.rollout.id,
+                "step": watch.rollout.step,
+                "limit": watch.limit,
+                "hold": json.dumps({"kind": "blind", "why": watch.why}),
+                "decision": encode_decision(watch.decision),
+            }
+            for watch in watches
+        }
+        beat = heartbeat.model_dump_json(exclude={"seen"})
+        now, news = await self._poll(args=[gateway, beat, json.dumps(watching), only or ""])
+        return float(now), {
+            name.decode(): decode_state(zip(flat[::2], flat[1::2], strict=True)) if flat else None
+            for name, flat in news
+        }
+
+    async def pushes(self) -> AsyncIterator[None]:
+        """Yields when some service has changed. A push may be lost; it only hastens a poll."""
+        async with self._redis.pubsub() as channel:
+            await channel.subscribe(keys.CHANGES)
+            while True:
+                if await channel.get_message(timeout=30):
+                    yield
+                else:
+                    await channel.subscribe(keys.CHANGES)  # Finds out if the connection died.
+
+    async def leave(self, gateway: str) -> None:
+        await self._redis.hdel(keys.GATEWAYS, gateway)
+
+    async def serving(self, service: str, revision: int) -> tuple[GatewayStatus, ...]:
+        """The gateways heard from in the last minute, and whether each has reached `revision`."""
+        stored = await self._redis.hgetall(keys.GATEWAYS)
+        beats = {name.decode(): Heartbeat.model_validate_json(b) for name, b in stored.items()}
+        return tuple(
+            GatewayStatus(
+                id=name,
+                current=applied.revision >= revision,
+                last_seen=beat.seen,
+                switched_at=applied.at,
+            )
+            for name, beat in sorted(beats.items())
+            if beat.seen and (applied := beat.services.get(service))
+        )

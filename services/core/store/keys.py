@@ -1,0 +1,14 @@
+"""The Redis keys that Python touches. prelude.lua names the same ones for scripts."""
+
+SERVICES = "lastgood:services"
+DOCUMENTS = "lastgood:documents"
+GATEWAYS = "lastgood:gateways"
+CHANGES = "lastgood:changes"
+
+
+def service(name: str, part: str) -> str:
+    return f"lastgood:service:{name}:{part}"
+
+
+def stream(topic: str) -> str:
+    return f"lastgood:stream:{topic}"

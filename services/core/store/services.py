@@ -1,0 +1,80 @@
+"""Each service's state, and the audit trail that is written with it."""
+
+import json
+import uuid
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from redis.asyncio import Redis
+
+from ..errors import NotFound
+from ..model.audit import Decision
+from ..model.manifest import as_written
+from ..model.snapshot import Snapshot
+from ..model.state import ServiceState
+from ..words import suggestion
+from . import keys
+from .connection import script
+
+
+def encode_decision(decision: Decision) -> str:
+    identified = decision.model_copy(update={"id": uuid.uuid4().hex})
+    return identified.model_dump_json(exclude={"at", "revision"})
+
+
+def decode_state(fields: Iterable[tuple[bytes, bytes]]) -> ServiceState:
+    return ServiceState.model_validate_json(b"{%s}" % b",".join(b'"%s":%s' % f for f in fields))
+
+
+def _encode_state(state: ServiceState) -> str:
+    fields = state.model_dump(mode="json")
+    return json.dumps({name: json.dumps(value) for name, value in fields.items()})
+
+
+class Services:
+    def __init__(self, redis: Redis) -> None:
+        self._redis: Any = redis
+        self._write = script(redis, __file__, "write")
+        self._note = script(redis, __file__, "note")
+        self._restore = script(redis, __file__, "restore")
+
+    async def now(self) -> datetime:
+        """Redis's clock, which is the only one that decisions use."""
+        seconds, microseconds = await self._redis.time()
+        return datetime.fromtimestamp(seconds + microseconds / 1e6, UTC)
+
+    async def names(self) -> list[str]:
+        return sorted(name.decode() for name in await self._redis.smembers(keys.SERVICES))
+
+    async def read(self, service: str) -> ServiceState:
+        if fields := await self._redis.hgetall(keys.service(service, "state")):
+            return decode_state(fields.items())
+        hint = suggestion(service, await self.names()) or "; apply its policy first"
+        raise NotFound(f"there is no service '{service}'{hint}")
+
+    async def write(self, state: ServiceState, decision: Decision) -> bool:
+        """Store a changed state. False if the one that it was made from is no longer current."""
+        args = [state.service, state.revision, encode_decision(decision), _encode_state(state)]
+        return bool(await self._write(args=args))
+
+    async def note(self, decision: Decision, cause: str) -> None:
+        await self._note(args=[decision.service, encode_decision(decision), cause])
+
+    async def restore(self, snapshot: Snapshot, decision: Decision) -> None:
+        state, documents = snapshot.state, snapshot.releases | snapshot.policies
+        await self._restore(
+            args=[
+                state.service,
+                state.revision,
+                encode_decision(decision),
+                _encode_state(state),
+                json.dumps(snapshot.digests),
+                json.dumps({digest: as_written(item) for digest, item in documents.items()}),
+            ]
+        )
+
+    async def history(self, service: str, limit: int) -> list[Decision]:
+        """The latest decisions, oldest first."""
+        entries = await self._redis.xrevrange(keys.service(service, "audit"), count=limit)
+        return [Decision.model_validate_json(entry[b"record"]) for _, entry in reversed(entries)]
