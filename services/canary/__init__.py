@@ -1,0 +1,1 @@
+"""Counts the evidence, tests it, and moves the rollout."""

@@ -1,0 +1,79 @@
+"""Looks at every running rollout ten times a second, and carries out what `advance` decides."""
+
+import asyncio
+import logging
+
+from ..core.errors import LastgoodError
+from ..core.model.audit import Decision, Finding
+from ..core.model.policy import OVERALL
+from ..core.outage import Outage
+from ..core.store import Store
+from ..rollback.switch import KillSwitch
+from . import changes
+from .advance import RollBack, Situation, Step, Wait, advance
+from .assessor import Assessor
+
+log = logging.getLogger(__name__)
+
+ACTOR = "lastgood"
+_INTERVAL = 0.1
+
+
+class Controller:
+    """Any number may run: each write is checked against the revision that it was decided on."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._assessor = Assessor(store)
+        self._switch = KillSwitch(store)
+
+    async def run(self) -> None:
+        outage = Outage("judge rollouts")
+        while True:
+            with outage:
+                for service in await self._store.services.names():
+                    try:
+                        await self.look_at(service)
+                    except LastgoodError as error:
+                        log.error("cannot judge %s: %s", service, error)
+            await asyncio.sleep(_INTERVAL)
+
+    async def look_at(self, service: str) -> None:
+        state = await self._store.services.read(service)
+        if not state.running:
+            return
+        at = await self._assessor.assess(state)
+        match advance(at):
+            case None:
+                return
+            case RollBack(breach):
+                await self._roll_back(service, at, breach)
+                return
+            case Wait(kind, why):
+                change = changes.hold(state, kind, why, at.now)
+            case Step():
+                compared = at.evidence.coverage(at.rollout.step).compared
+                because = f"{at.policy.stages[at.rollout.stage]} was clear on {compared:,} pairs"
+                change = changes.step(state, at.policy, at.now, because)
+        deciding = at.policy.critical_slices | {OVERALL}
+        findings = tuple(row for row in at.findings.table if row.slice in deciding)
+        if await self._store.services.write(change.state, change.by(ACTOR, findings)):
+            log.info("%s: %s", service, change.message)
+
+    async def _roll_back(self, service: str, at: Situation, breach: Finding) -> None:
+        decision = Decision(
+            service=service,
+            action="kill",
+            actor=ACTOR,
+            release=at.rollout.candidate,
+            rollout=at.rollout.id,
+            message=changes.breach_message(at.rollout.candidate, breach, at.evidence.exposed),
+            findings=(breach,),
+            counts={
+                str(key): (n, at.evidence.settled.get(key, 0))
+                for key, n in at.evidence.counts.items()
+                if key.slice == breach.slice
+            },
+        )
+        if (await self._switch.throw(decision, only_in_rollout=True)).changed:
+            log.warning("%s: %s", service, decision.message)

@@ -1,0 +1,1 @@
+"""The reverse proxy that splits live traffic and copies it to the bus."""

@@ -1,0 +1,52 @@
+"""The gateway's own copy of its routing, which lets it start without Redis."""
+
+import logging
+import os
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ..core.errors import Unavailable
+from ..core.model.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+
+class DiskCopy:
+    def __init__(self, folder: Path) -> None:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise Unavailable(f"cannot keep routing in {folder}: {error.strerror}") from None
+        self._folder = folder
+        self._writer = ThreadPoolExecutor(max_workers=1)
+
+    def load(self) -> list[Snapshot]:
+        snapshots = []
+        for file in self._folder.glob("*.json"):
+            try:
+                snapshots.append(Snapshot.model_validate_json(file.read_bytes()))
+            except (OSError, ValidationError):
+                log.error("cannot read %s; that service waits for Redis", file)
+        return snapshots
+
+    def save(self, snapshot: Snapshot) -> None:
+        """Returns at once: a slow disk must not delay a kill."""
+        self._writer.submit(self._write, snapshot)
+
+    def close(self) -> None:
+        self._writer.shutdown()
+
+    def _write(self, snapshot: Snapshot) -> None:
+        try:
+            with tempfile.NamedTemporaryFile(
+                "w", dir=self._folder, delete=False, encoding="utf-8"
+            ) as file:
+                file.write(snapshot.model_dump_json(exclude_unset=True))
+                file.flush()
+                os.fsync(file.fileno())
+            Path(file.name).replace(self._folder / f"{snapshot.state.service}.json")
+        except OSError as error:
+            log.error("cannot save the routing of %s: %s", snapshot.state.service, error)

@@ -1,0 +1,65 @@
+"""Packs exchanges into sealed batches for the bus. Nothing here waits."""
+
+import asyncio
+import itertools
+from collections import defaultdict
+
+import msgspec
+
+from ..core.bus.outbox import Outbox
+from ..core.bus.seal import Seal
+from ..core.model.events import Exchange, Exchanges
+from ..core.model.evidence import Origin
+from .reporter import Reporter
+
+MAX_EXCHANGE = 900 << 10
+"""Request and answer together, so that a record fits a Kafka broker's default limit."""
+
+_LINGER = 0.025
+_BATCH_BYTES = 256 << 10
+_BYTES_PER_EXCHANGE = 100
+
+
+class Mirror:
+    def __init__(self, gateway: str, outbox: Outbox, seal: Seal, reporter: Reporter) -> None:
+        self._gateway, self._outbox, self._seal, self._reporter = gateway, outbox, seal, reporter
+        self._sequence = itertools.count()
+        self._batches: defaultdict[tuple[str, str], list[Exchange]] = defaultdict(list)
+        self._size = 0
+
+    def expect(self, rollout: str, tick: int, step: int) -> None:
+        """Count a request as eligible. It must end in one call of `send` or `skip`."""
+        self._reporter.tallies[rollout].eligible[Origin(self._gateway, tick, step)] += 1
+
+    def expose(self, rollout: str, unit: str | None) -> None:
+        tally = self._reporter.tallies[rollout]
+        tally.exposed_requests += 1
+        if unit:
+            tally.exposed_units.add(self._seal.pseudonym(unit))
+
+    def skip(self, rollout: str, tick: int, step: int, by_candidate: bool, reason: str) -> None:
+        origin = Origin(self._gateway, tick, step)
+        self._reporter.tallies[rollout].skip(origin, by_candidate, reason)
+
+    def send(self, service: str, rollout: str, exchange: Exchange) -> None:
+        request = exchange.request
+        size = len(request.body) + len(exchange.answer.body) + len(request.target)
+        size += sum(map(len, request.headers.values())) + _BYTES_PER_EXCHANGE
+        if size > MAX_EXCHANGE:
+            self.skip(rollout, exchange.tick, exchange.step, exchange.by_candidate, "too_large")
+            return
+        if self._size + size > _BATCH_BYTES:
+            self.flush()
+        if not self._batches:
+            asyncio.get_running_loop().call_later(_LINGER, self.flush)
+        self._batches[service, rollout].append(exchange)
+        self._size += size
+
+    def flush(self) -> None:
+        for (service, rollout), exchanges in self._batches.items():
+            batch = Exchanges(self._gateway, next(self._sequence), service, rollout, exchanges)
+            if not self._outbox.offer(self._seal.seal(msgspec.msgpack.encode(batch))):
+                for lost in exchanges:
+                    self.skip(rollout, lost.tick, lost.step, lost.by_candidate, "bus_full")
+        self._batches.clear()
+        self._size = 0

@@ -1,0 +1,187 @@
+"""Keeps the gateway's routing current, and knows when it can no longer be trusted."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from ..core.errors import LastgoodError
+from ..core.model.audit import Decision
+from ..core.model.events import TICK, tick_of
+from ..core.model.manifest import Release
+from ..core.model.policy import Policy
+from ..core.model.snapshot import Snapshot
+from ..core.model.state import Hold, ServiceState
+from ..core.outage import Outage
+from ..core.routing.table import Table
+from ..core.store import Store
+from ..core.store.gateways import LEASE, Applied, Heartbeat, Watch
+from ..core.words import duration
+from ..rollback.switch import KillSwitch
+from .disk import DiskCopy
+
+log = logging.getLogger(__name__)
+
+Document = TypeVar("Document", Policy, Release)
+
+_IDLE_INTERVAL = 1.0
+
+
+class Router:
+    def __init__(self, gateway: str, store: Store, disk: DiskCopy, only: str | None) -> None:
+        self.id = gateway
+        self.tables = {
+            snapshot.state.service: Table(snapshot)
+            for snapshot in disk.load()
+            if only in (None, snapshot.state.service)
+        }
+        self._store, self._disk, self._only = store, disk, only
+        self._switch = KillSwitch(store)
+        self._switched: dict[str, datetime] = {}
+        self._leases: dict[str, float] = {}
+        self._clock_offset = time.time() - time.monotonic()
+        self._through = 0
+        self._pushed = asyncio.Event()
+        self._outage = Outage("confirm routing")
+
+    def is_confirmed(self, service: str, monotonic: float) -> bool:
+        return monotonic < self._leases.get(service, 0)
+
+    def tick(self, monotonic: float) -> int:
+        return tick_of(monotonic + self._clock_offset)
+
+    async def run(self, report: Callable[[], Awaitable[None]]) -> None:
+        """Poll for ever. `report` stores the gateway's counts, which each poll then vouches for."""
+        reporting = Outage("report counts")
+        due = 0.0
+        while True:
+            if time.monotonic() >= due:
+                through = self.tick(time.monotonic()) - 1
+                with reporting:
+                    await report()
+                    self._through = through
+                busy = any(table.rollout for table in self.tables.values())
+                # Just after the next tick ends, so that its evidence can settle soonest.
+                until_tick = TICK - (time.monotonic() + self._clock_offset) % TICK + 0.005
+                due = time.monotonic() + (until_tick if busy else _IDLE_INTERVAL)
+            self._pushed.clear()
+            await self.poll()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._pushed.wait(), due - time.monotonic())
+
+    async def listen(self) -> None:
+        outage = Outage("listen for changes")
+        while True:
+            with outage:
+                async for _ in self._store.gateways.pushes():
+                    self._pushed.set()
+            await asyncio.sleep(0.5)
+
+    async def poll(self) -> None:
+        with self._outage:
+            applied = {
+                name: Applied(revision=table.snapshot.state.revision, at=self._switched.get(name))
+                for name, table in self.tables.items()
+            }
+            heartbeat = Heartbeat(through=self._through, services=applied)
+            sent = time.monotonic()
+            now, news = await self._store.gateways.poll(
+                self.id, heartbeat, self._watches(), self._only
+            )
+            self._clock_offset = now - time.monotonic()
+            self._leases |= {name: sent + LEASE for name in applied if name not in news}
+            for service, state in news.items():
+                if not self._only_adds_users(service, state):
+                    self._leases.pop(service, None)
+                try:
+                    if await self._take(service, state):
+                        self._leases[service] = sent + LEASE
+                    self._pushed.set()  # Poll again, to acknowledge it.
+                except LastgoodError as error:
+                    log.error("keeping the routing of %s as it was: %s", service, error)
+
+    def _only_adds_users(self, service: str, offered: ServiceState | None) -> bool:
+        """If so, the old routing can serve while the new one loads, and no user changes sides."""
+        known = self.tables[service].snapshot.state if service in self.tables else None
+        return bool(
+            known and offered and offered.percent >= known.percent and offered.kills == known.kills
+        )
+
+    async def _take(self, service: str, offered: ServiceState | None) -> bool:
+        """Follow Redis, unless it has forgotten something; then remind it and return False."""
+        table = self.tables.get(service)
+        known = table.snapshot if table else None
+        if known and (offered is None or offered.revision < known.state.revision):
+            await self._restore(known)
+            return False
+        assert offered
+        forgotten = offered.forgotten(known.state.kills) if known else {}
+        for release, kill in forgotten.items():
+            decision = Decision(
+                service=service,
+                action="kill",
+                actor=kill.actor,
+                release=release,
+                message=kill.reason,
+            )
+            await self._switch.throw(decision, kill_id=kill.id)
+        if forgotten:
+            return False
+        snapshot = await self._complete(offered, known)
+        self.tables[service] = Table(snapshot)
+        self._switched[service] = self._now()
+        self._disk.save(snapshot)
+        return True
+
+    async def _complete(self, state: ServiceState, known: Snapshot | None) -> Snapshot:
+        async def fetch(kind: type[Document], digest: str, held: dict[str, Document]) -> Document:
+            return held.get(digest) or await self._store.catalog.document(kind, digest)
+
+        names, policies = {*state.lineage}, {state.policy}
+        if state.rollout:
+            names.add(state.rollout.candidate)
+            policies.add(state.rollout.policy)
+        digests = await self._store.catalog.digests(state.service)
+        held_releases, held_policies = (known.releases, known.policies) if known else ({}, {})
+        return Snapshot(
+            state=state,
+            digests={name: digests[name] for name in names},
+            releases={digests[n]: await fetch(Release, digests[n], held_releases) for n in names},
+            policies={digest: await fetch(Policy, digest, held_policies) for digest in policies},
+        )
+
+    async def _restore(self, snapshot: Snapshot) -> None:
+        state = snapshot.state
+        message = f"Redis had lost data; restored from the copy on gateway {self.id}"
+        if state.running:
+            why = "Redis lost data, and perhaps evidence with it; resume or abort the rollout"
+            state = state.but(hold=Hold(kind="blind", why=why, since=self._now()))
+        decision = Decision(
+            service=state.service, action="restore", actor="lastgood", message=message
+        )
+        log.warning("%s: %s", state.service, message)
+        await self._store.services.restore(snapshot.model_copy(update={"state": state}), decision)
+
+    def _watches(self) -> Iterator[Watch]:
+        for service, table in self.tables.items():
+            rollout, hold = table.rollout, table.snapshot.state.hold
+            if rollout and not (hold and hold.ends_exposure):
+                why = (
+                    f"requests flowed for {duration(table.policy.blind_after)} with no evidence "
+                    "counted; check the shadow and canary services, then resume the rollout"
+                )
+                decision = Decision(
+                    service=service,
+                    action="hold",
+                    actor="lastgood",
+                    release=rollout.candidate,
+                    rollout=rollout.id,
+                    message=f"{rollout.candidate} held at 0% of users: {why}",
+                )
+                yield Watch(rollout, table.policy.blind_after, why, decision)
+
+    def _now(self) -> datetime:
+        return datetime.fromtimestamp(time.monotonic() + self._clock_offset, UTC)

@@ -1,0 +1,1 @@
+"""The kill switch, and the proof that it worked."""

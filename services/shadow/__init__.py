@@ -1,0 +1,1 @@
+"""Asks the release that did not answer, and grades the pair."""

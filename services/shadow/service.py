@@ -1,0 +1,104 @@
+"""The shadow service: claims each batch of exchanges, and hands it to its rollout's lane."""
+
+import asyncio
+import time
+
+import aiohttp
+import msgspec
+
+from ..core.background import background
+from ..core.bus import Bus
+from ..core.bus.consumer import consume
+from ..core.bus.outbox import Outbox
+from ..core.bus.seal import Seal
+from ..core.errors import BadInput, NotFound
+from ..core.model.events import Exchanges, Observation
+from ..core.model.evidence import skipped
+from ..core.outage import Outage
+from ..core.store import Store
+from ..core.upstream import client
+from .comparer import Comparer
+from .emitter import Emitter
+from .lane import Lane
+
+_decode = msgspec.msgpack.Decoder(Exchanges).decode
+_DRAIN_SECONDS = 5
+
+
+class Shadow:
+    def __init__(
+        self,
+        store: Store,
+        seal: Seal,
+        session: aiohttp.ClientSession,
+        emitter: Emitter,
+        tasks: asyncio.TaskGroup,
+    ) -> None:
+        self._store, self._seal, self._session = store, seal, session
+        self._emitter, self._tasks = emitter, tasks
+        self._lanes: dict[str, Lane] = {}
+        self._revisions: dict[str, int] = {}
+        self._refreshing = asyncio.Lock()
+
+    async def handle(self, record: bytes) -> None:
+        batch = _decode(self._seal.open(record))
+        if batch.version != 1:
+            raise BadInput(f"format version {batch.version} is newer than this lastgood")
+        claim = await self._store.ledger.claim(batch.service, batch.producer, batch.sequence)
+        if not claim.won:
+            return
+        if claim.revision != self._revisions.get(batch.service):
+            # The batch is ours now, and a second claim would say that it is someone else's.
+            await Outage("read a rollout").outlast(lambda: self._refresh(batch.service))
+        lane = self._lanes.get(batch.service)
+        if lane and lane.rollout == batch.rollout:
+            lane.add(batch.producer, batch.exchanges, claim.now)
+            return
+        cells = (skipped("rollout_ended"),)
+        for late in batch.exchanges:
+            seen = Observation(batch.producer, late.tick, late.step, late.by_candidate, (), cells)
+            self._emitter.emit(batch.rollout, seen)
+
+    async def follow_rollouts(self) -> None:
+        """Stops a backlog of calls to a release that has been killed, even if no batch comes."""
+        outage = Outage("follow rollouts")
+        while True:
+            await asyncio.sleep(0.25)
+            with outage:
+                for service in [name for name, lane in self._lanes.items() if lane.calling]:
+                    await self._refresh(service)
+
+    async def drain(self) -> None:
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while any(lane.calling for lane in self._lanes.values()) and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
+        for lane in self._lanes.values():
+            lane.close("shutdown")
+        self._emitter.flush()
+
+    async def _refresh(self, service: str) -> None:
+        async with self._refreshing:
+            try:
+                state = await self._store.services.read(service)
+                revision, rollout = state.revision, state.running
+            except NotFound:
+                revision, rollout = 0, None
+            lane = self._lanes.get(service)
+            if lane and not (rollout and rollout.id == lane.rollout):
+                self._lanes.pop(service).close("rollout_ended")
+            if rollout and service not in self._lanes:
+                comparer = await Comparer.of(self._store, self._session, service, rollout)
+                self._lanes[service] = Lane(rollout.id, comparer, self._tasks, self._emitter.emit)
+            self._revisions[service] = revision
+
+
+async def run(store: Store, bus: Bus, seal: Seal) -> None:
+    outbox = Outbox(bus, "observations")
+    async with client.session() as session, background(outbox.run()) as tasks:
+        shadow = Shadow(store, seal, session, Emitter(outbox), tasks)
+        tasks.create_task(shadow.follow_rollouts())
+        try:
+            await consume(bus, "exchanges", shadow.handle, store, seal)
+        finally:
+            await shadow.drain()
+            await outbox.drain()
