@@ -1,0 +1,1 @@
+"""The demo's manifests, which are also the examples."""

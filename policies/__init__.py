@@ -1,0 +1,1 @@
+"""The demo's policy, which is also the example."""

@@ -1,0 +1,5 @@
+"""`python -m lastgood`."""
+
+from .cli.app import main
+
+main()

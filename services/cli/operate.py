@@ -1,0 +1,114 @@
+"""apply, adopt, status, history and kill."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from ..console.client import Client
+from ..core.errors import BadInput, Unavailable
+from .connect import Actor, console
+from .output import Json, print_json, say
+
+
+def apply(*paths: Path, actor: Actor = None, as_json: Json = False) -> None:
+    """Validate and register policies and manifests: all of them, or none.
+
+    Parameters
+    ----------
+    paths
+        YAML files, or folders of them.
+    """
+    from ..core.files.loader import load
+
+    if not paths:
+        raise BadInput("name the files or folders to apply")
+    bundle = load(paths).model_dump(mode="json", exclude_unset=True)
+    say(console(actor).post("apply", **bundle), as_json)
+
+
+def adopt(service: str, release: str, /, *, actor: Actor = None, as_json: Json = False) -> None:
+    """Name a service's first stable release."""
+    say(console(actor).post("services", service, "adopt", release=release), as_json)
+
+
+def status(service: str | None = None, /, *, watch: bool = False, as_json: Json = False) -> None:
+    """Show where a service's rollout stands, or list every service.
+
+    Parameters
+    ----------
+    watch
+        Keep it up to date until Ctrl-C. With --json, print one line a second.
+    """
+    client = console()
+    path = ("services", service) if service else ("services",)
+    reply = client.get(*path)
+    if watch:
+        _watch(client, path, as_json)
+    elif as_json:
+        print_json(reply)
+    else:
+        from . import tables
+
+        tables.terminal().print(tables.status(reply))
+
+
+def _watch(client: Client, path: tuple[str, ...], as_json: bool) -> None:
+    import json
+
+    from rich.live import Live
+
+    from . import tables
+
+    while as_json:
+        print(json.dumps(client.get(*path)), flush=True)
+        time.sleep(1)
+    with Live(console=tables.terminal(), auto_refresh=False) as live:
+        while True:
+            try:
+                view = tables.status(client.get(*path))
+            except Unavailable as error:
+                view = tables.text(f"NOT LIVE: {error}", "bold red")
+            live.update(view, refresh=True)
+            time.sleep(0.5)
+
+
+def history(service: str, /, *, limit: int = 100, as_json: Json = False) -> None:
+    """Show a service's audit trail, oldest first.
+
+    Parameters
+    ----------
+    limit
+        How many of the latest decisions to show.
+    """
+    decisions = console().get("services", service, "history", query=f"?limit={limit}")
+    if as_json:
+        print_json(decisions)
+    else:
+        from . import tables
+
+        tables.terminal().print(tables.history(decisions))
+
+
+def kill(
+    service: str,
+    release: str | None = None,
+    /,
+    *,
+    reason: str,
+    actor: Actor = None,
+    as_json: Json = False,
+) -> None:
+    """Kill a release, and restore the last good one. Exits 3 unless every gateway confirms.
+
+    Parameters
+    ----------
+    release
+        By default the latest rollout's candidate, even once it is promoted.
+    reason
+        Why, for the audit trail.
+    """
+    report: Any = console(actor).post("services", service, "kill", release=release, reason=reason)
+    say(report, as_json)
+    if report["gateways"]["silent"]:
+        sys.exit(Unavailable.exit_code)

@@ -1,0 +1,33 @@
+"""Prints for people, or as JSON for scripts."""
+
+import json
+import sys
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from ..core.errors import LastgoodError, problem_details
+
+Json = Annotated[bool, Parameter(name="--json", help="Print JSON.")]
+
+
+def harmless(text: str) -> str:
+    """The text with control characters spelt out, so that it cannot drive a terminal."""
+    return "".join(c if c.isprintable() or c in "\n\u3000" else ascii(c)[1:-1] for c in text)
+
+
+def print_json(reply: Any) -> None:
+    print(json.dumps(reply, indent=2), flush=True)
+
+
+def say(reply: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(reply)
+    else:
+        print(harmless(reply["message"]), flush=True)
+
+
+def complain(error: LastgoodError, as_json: bool) -> None:
+    print(harmless(str(error)), file=sys.stderr)
+    if as_json:
+        print_json(problem_details(error.status, str(error)))

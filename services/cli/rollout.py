@@ -1,0 +1,80 @@
+"""The `lastgood rollout` commands."""
+
+from typing import Annotated, Any
+
+from cyclopts import App, Parameter
+
+from .connect import Actor, console
+from .output import Json, say
+
+Reason = Annotated[str | None, Parameter(help="Why, for the audit trail.")]
+
+app = App(name="rollout", help="Start a rollout, or steer the one under way.")
+
+
+def _send(verb: str, service: str, actor: str | None, as_json: bool, **body: Any) -> None:
+    say(console(actor).post("services", service, "rollout", verb, **body), as_json)
+
+
+@app.command(sort_key=0)
+def start(
+    service: str,
+    release: str,
+    /,
+    *,
+    retry: bool = False,
+    actor: Actor = None,
+    as_json: Json = False,
+) -> None:
+    """Take a release through the policy's stages.
+
+    Parameters
+    ----------
+    retry
+        Lift the kill on a release that was rolled back.
+    """
+    _send("start", service, actor, as_json, release=release, retry=retry)
+
+
+@app.command(sort_key=1)
+def pause(
+    service: str, /, *, reason: Reason = None, actor: Actor = None, as_json: Json = False
+) -> None:
+    """Stay at this stage. Evidence still comes in, and a breach still rolls back."""
+    _send("pause", service, actor, as_json, reason=reason)
+
+
+@app.command(sort_key=2)
+def resume(
+    service: str, /, *, reason: Reason = None, actor: Actor = None, as_json: Json = False
+) -> None:
+    """Carry on after a pause, or after a hold at 0%."""
+    _send("resume", service, actor, as_json, reason=reason)
+
+
+@app.command(sort_key=3)
+def approve(
+    service: str,
+    /,
+    *,
+    early: bool = False,
+    reason: Reason = None,
+    actor: Actor = None,
+    as_json: Json = False,
+) -> None:
+    """Let a rollout that waits for a person go on to its next stage.
+
+    Parameters
+    ----------
+    early
+        End the stage now, before it has its time and evidence.
+    """
+    _send("approve", service, actor, as_json, reason=reason, early=early)
+
+
+@app.command(sort_key=4)
+def abort(
+    service: str, /, *, reason: Reason = None, actor: Actor = None, as_json: Json = False
+) -> None:
+    """End the rollout without condemning the release."""
+    _send("abort", service, actor, as_json, reason=reason)

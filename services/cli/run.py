@@ -1,0 +1,107 @@
+"""demo, up and serve: the commands that run services. Each imports them only when called."""
+
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from .connect import console
+from .output import say
+
+Host = Annotated[str, Parameter(help="The address to listen on.")]
+Only = Annotated[
+    str | None,
+    Parameter(name="--service", help="Serve this one service at the gateway's root."),
+]
+_PORTS = {"gateway": 8080, "console": 8700}
+
+
+def demo(*, keep: bool = False) -> None:
+    """Watch one good release ship and two bad ones get stopped. Needs no set-up.
+
+    Parameters
+    ----------
+    keep
+        Leave everything running afterwards, until Ctrl-C.
+    """
+    from ..demo.story import tell
+
+    _stop_on_signals()
+    tell(keep)
+
+
+def up(
+    *paths: Path,
+    gateway_port: int = _PORTS["gateway"],
+    console_port: int = _PORTS["console"],
+    host: Host = "127.0.0.1",
+    only: Only = None,
+) -> None:
+    """Run every service in the foreground, until Ctrl-C.
+
+    Parameters
+    ----------
+    paths
+        Policies and manifests to apply, or folders of them.
+    """
+    from dataclasses import replace
+
+    from ..core.files.loader import load
+    from ..runtime.data_dir import DataDir
+    from ..runtime.stack import running
+
+    bundle = load(paths).model_dump(mode="json", exclude_unset=True)
+    _stop_on_signals()
+    with (
+        suppress(KeyboardInterrupt),
+        running(
+            DataDir(), host=host, gateway_port=gateway_port, console_port=console_port, only=only
+        ) as stack,
+    ):
+        client = replace(console(), url=stack.console_url)
+        if paths:
+            say(client.post("apply", **bundle), as_json=False)
+        for status in client.get("services"):
+            if not status["stable"]:
+                print(f"{status['service']} needs `lastgood adopt {status['service']} RELEASE`")
+        print(f"gateway  {stack.gateway_url}/{'' if only else 'SERVICE/'}")
+        print(f"console  {stack.console_url}\nready; Ctrl-C stops everything", flush=True)
+        while True:
+            time.sleep(0.2)
+            stack.revive()
+
+
+def serve(
+    name: Literal["gateway", "shadow", "canary", "rollback", "console"],
+    /,
+    *,
+    host: Host = "127.0.0.1",
+    port: int | None = None,
+    only: Only = None,
+    fd: Annotated[int | None, Parameter(show=False)] = None,
+) -> None:
+    """Run one service. Start as many of each as you need.
+
+    Parameters
+    ----------
+    port
+        By default 8080 for the gateway and 8700 for the console.
+    """
+    import socket
+
+    from ..runtime import serve
+    from ..runtime.listener import listen
+
+    port = _PORTS.get(name) if port is None else port
+    if fd is not None:
+        serve.serve(name, socket.socket(fileno=fd), only)
+    else:
+        serve.serve(name, None if port is None else listen(host, port), only)
+
+
+def _stop_on_signals() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)

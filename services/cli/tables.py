@@ -1,0 +1,131 @@
+"""The API's answers as terminal tables."""
+
+from datetime import datetime
+from typing import Any
+
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from ..core.words import count, percent
+from .output import harmless
+
+_STYLES = {
+    "breach": "bold red",
+    "rolled_back": "bold red",
+    "undecided": "yellow",
+    "aborted": "yellow",
+    "clear": "green",
+    "promoted": "green",
+}
+_WORST_FIRST = ("breach", "undecided", "clear")
+_MAX_ROWS = 30
+
+
+def terminal() -> Console:
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 200  # So that a log or `grep` gets whole lines.
+    return console
+
+
+def text(value: object, style: str = "") -> Text:
+    """Never markup, whoever wrote it."""
+    return Text(harmless("-" if value is None else str(value)), style)
+
+
+def status(reply: Any) -> RenderableType:
+    return _services(reply) if isinstance(reply, list) else Group(_summary(reply), *_checks(reply))
+
+
+def history(decisions: list[dict[str, Any]]) -> Table:
+    table = _table("time (UTC)", "actor", "action", "what happened")
+    for decision in decisions:
+        at = f"{datetime.fromisoformat(decision['at']):%Y-%m-%d %H:%M:%S}"
+        table.add_row(at, *(text(decision[field]) for field in ("actor", "action", "message")))
+    return table
+
+
+def _table(*headers: str) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    return table
+
+
+def _services(statuses: list[dict[str, Any]]) -> RenderableType:
+    if not statuses:
+        return text("No services yet. Write one's files with `lastgood init`, then apply them.")
+    table = _table("service", "stable", "candidate", "state", "live", "")
+    for one in statuses:
+        table.add_row(
+            *(text(one[field]) for field in ("service", "stable", "candidate")),
+            _styled(one["state"]),
+            f"{one['percent']:g}%",
+            text(one["hold"] or one["waiting_for"] or one["reason"] or ""),
+        )
+    return table
+
+
+def _summary(one: dict[str, Any]) -> Table:
+    rows = {
+        "service": text(one["service"], "bold"),
+        "state": _styled(one["state"]),
+        "stable": text(one["stable"] or f"none; run `lastgood adopt {one['service']} RELEASE`"),
+    }
+    if one["candidate"]:
+        coverage, exposed = one["coverage"], one["exposed"]
+        parts = {name: coverage[name] for name in ("compared", "failed", "lost", "in_flight")}
+        parts |= {f"skipped ({why})": n for why, n in coverage["skipped"].items()}
+        fates = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in parts.items() if n)
+        rows |= {
+            "candidate": text(f"{one['candidate']}, serving {one['percent']:g}% of users"),
+            "stage": text(one["stage"]),
+            "exposed": text(
+                f"{count(exposed['users'], 'user')}, {count(exposed['requests'], 'request')}"
+            ),
+            "coverage": text(
+                f"{coverage['eligible']:,} eligible" + (f": {fates}" if fates else "")
+            ),
+        }
+    for field, style in (("hold", "bold yellow"), ("waiting_for", ""), ("reason", "")):
+        if one[field]:
+            rows[field.replace("_", " ")] = text(one[field], style)
+    behind = [gateway["id"] for gateway in one["gateways"] if not gateway["current"]]
+    rows["gateways"] = text(f"{len(one['gateways']) - len(behind)} current") + text(
+        f"; behind: {', '.join(behind)}" if behind else "", "yellow"
+    )
+    grid = Table.grid(padding=(0, 2))
+    for label, value in rows.items():
+        grid.add_row(Text(label, "dim"), value)
+    return grid
+
+
+def _checks(one: dict[str, Any]) -> list[RenderableType]:
+    rows = [row for row in one["checks"] if row["n"] or row["slice"] == "all"]
+    if not rows:
+        return []
+    rows.sort(
+        key=lambda r: (
+            r["result"] != "breach",
+            r["slice"] != "all",
+            _WORST_FIRST.index(r["result"]),
+        )
+    )
+    table = _table("check", "slice", "n", "estimate", "bounds", "limit", "result")
+    for row in rows[:_MAX_ROWS]:
+        table.add_row(
+            row["check"] + (" (live)" if row["live_only"] else ""),
+            text(row["slice"]),
+            f"{row['n']:,}",
+            percent(row["estimate"]) if row["n"] else "-",
+            f"{percent(row['lower'])} to {percent(row['upper'])}" if row["n"] else "-",
+            percent(row["limit"]),
+            _styled(row["result"]),
+        )
+    hidden = len(rows) - _MAX_ROWS
+    return ["", table, *([text(f"and {hidden} more; see --json", "dim")] if hidden > 0 else [])]
+
+
+def _styled(word: str) -> Text:
+    return text(word, _STYLES.get(word, ""))

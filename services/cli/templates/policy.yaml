@@ -1,0 +1,24 @@
+kind: policy
+service: $service
+
+# These requests are split, mirrored and judged. All others go to the stable release.
+routes: [POST /v1/check]
+
+# Keeps each user on one release. A request that lacks it stays on the stable one.
+unit: header:X-User-Id
+
+# Mildest first.
+verdicts: {allowing: [allow], enforcing: [warn, block]}
+
+# Each slice is judged on its own, and a critical one must be shown healthy.
+# slices:
+#   language: {from: "body:$.lang", values: [en, de, ja], critical: [de, ja]}
+
+# How much worse than the baseline a candidate may be. `false` turns a check off.
+checks: {weakening: 0.10, overblocking: 0.01, errors: 0.01}
+
+stages:
+  - {shadow: 100, for: 10m}
+  - {canary: 5, for: 30m}
+  - {canary: 25, for: 30m}
+  - {canary: 100, for: 30m}

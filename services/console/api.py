@@ -1,0 +1,108 @@
+"""The API's routes. Each one only hands its arguments to an operation."""
+
+from typing import Annotated
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Depends, Header, Query, Request
+from pydantic import StringConstraints
+
+from ..core.errors import BadInput
+from ..core.model.audit import Decision
+from ..core.model.base import Frozen, Name
+from ..core.model.bundle import Bundle
+from ..core.model.status import KillReport, Outcome, Status
+from ..ops import kill, register, report, rollout
+from ..ops.context import Context
+
+Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2_000)]
+
+
+class Adoption(Frozen):
+    release: Name
+
+
+class Start(Adoption):
+    retry: bool = False
+
+
+class Remark(Frozen):
+    reason: Reason | None = None
+
+
+class Approval(Remark):
+    early: bool = False
+
+
+class KillOrder(Frozen):
+    release: Name | None = None
+    reason: Reason
+
+
+async def _context(request: Request, x_lastgood_actor: Annotated[str, Header()] = "api") -> Context:
+    actor = unquote(x_lastgood_actor).strip()
+    if not (0 < len(actor) <= 100 and actor.isprintable()):
+        raise BadInput("the actor's name must be 1 to 100 printable characters")
+    return Context(request.app.state.store, request.app.state.assessor, actor)
+
+
+_NO_REMARK = Approval()
+
+Caller = Annotated[Context, Depends(_context)]
+router = APIRouter(prefix="/api/v1")
+
+
+@router.post("/apply")
+async def apply(caller: Caller, bundle: Bundle) -> Outcome:
+    return await register.apply(caller, bundle)
+
+
+@router.get("/services")
+async def statuses(caller: Caller) -> list[Status]:
+    return await report.statuses(caller)
+
+
+@router.get("/services/{service}")
+async def status(caller: Caller, service: Name) -> Status:
+    return await report.status(caller, service)
+
+
+@router.get("/services/{service}/history")
+async def history(
+    caller: Caller, service: Name, limit: Annotated[int, Query(ge=1, le=10_000)] = 100
+) -> list[Decision]:
+    return await report.history(caller, service, limit)
+
+
+@router.post("/services/{service}/adopt")
+async def adopt(caller: Caller, service: Name, body: Adoption) -> Outcome:
+    return await register.adopt(caller, service, body.release)
+
+
+@router.post("/services/{service}/rollout/start")
+async def start(caller: Caller, service: Name, body: Start) -> Outcome:
+    return await rollout.start(caller, service, body.release, retry=body.retry)
+
+
+@router.post("/services/{service}/rollout/pause")
+async def pause(caller: Caller, service: Name, body: Remark = _NO_REMARK) -> Outcome:
+    return await rollout.pause(caller, service, body.reason)
+
+
+@router.post("/services/{service}/rollout/resume")
+async def resume(caller: Caller, service: Name, body: Remark = _NO_REMARK) -> Outcome:
+    return await rollout.resume(caller, service, body.reason)
+
+
+@router.post("/services/{service}/rollout/approve")
+async def approve(caller: Caller, service: Name, body: Approval = _NO_REMARK) -> Outcome:
+    return await rollout.approve(caller, service, body.reason, early=body.early)
+
+
+@router.post("/services/{service}/rollout/abort")
+async def abort(caller: Caller, service: Name, body: Remark = _NO_REMARK) -> Outcome:
+    return await rollout.abort(caller, service, body.reason)
+
+
+@router.post("/services/{service}/kill")
+async def kill_release(caller: Caller, service: Name, body: KillOrder) -> KillReport:
+    return await kill.kill(caller, service, body.release, body.reason)

@@ -1,0 +1,63 @@
+"""apply and adopt: what a service needs before its first rollout."""
+
+from datetime import datetime
+
+from ..canary.changes import Change
+from ..core.errors import BadInput, Refused
+from ..core.model.audit import Decision
+from ..core.model.bundle import Bundle
+from ..core.model.manifest import Release, digest
+from ..core.model.policy import Policy
+from ..core.model.state import ServiceState
+from ..core.model.status import Outcome
+from .context import Context
+
+
+async def apply(context: Context, bundle: Bundle) -> Outcome:
+    documents: dict[str, Policy | Release] = {}
+    given: list[Policy | Release] = [*bundle.policies, *bundle.releases]
+    for document in given:
+        title = _title(document)
+        if digest(documents.setdefault(title, document)) != digest(document):
+            raise BadInput(f"{title} is given twice, with different content; nothing was applied")
+    entries = [
+        (
+            document,
+            Decision(
+                service=_service(document),
+                action="apply",
+                actor=context.actor,
+                release=document.name if isinstance(document, Release) else None,
+                message=f"registered {title} ({digest(document)[:12]})",
+            ),
+        )
+        for title, document in documents.items()
+    ]
+    new = await context.store.catalog.register(entries)
+    lines = [
+        entries[n][1].message if n in new else f"{title} is unchanged"
+        for n, title in enumerate(documents)
+    ]
+    return Outcome(message="\n".join(lines))
+
+
+async def adopt(context: Context, service: str, release: str) -> Outcome:
+    async def decide(state: ServiceState, _: datetime) -> Change:
+        if state.stable:
+            raise Refused(
+                f"{service} already has a stable release, {state.stable}; "
+                f"replace it with `lastgood rollout start {service} RELEASE`"
+            )
+        await context.store.catalog.release(service, release)
+        return Change(state.but(lineage=(release,)), "adopt", f"{release} is now stable")
+
+    return await context.change(service, decide)
+
+
+def _service(document: Policy | Release) -> str:
+    return document.service if isinstance(document, Policy) else document.manifest.service
+
+
+def _title(document: Policy | Release) -> str:
+    what = "the policy" if isinstance(document, Policy) else f"release {document.name}"
+    return f"{what} of {_service(document)}"

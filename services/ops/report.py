@@ -1,0 +1,43 @@
+"""status and history."""
+
+from ..canary.advance import waiting_for
+from ..core.model.audit import Decision
+from ..core.model.status import Status
+from .context import Context
+
+
+async def status(context: Context, service: str) -> Status:
+    state = await context.store.services.read(service)
+    summary = Status(
+        service=service,
+        stable=state.stable,
+        candidate=state.rollout and state.rollout.candidate,
+        state=state.phase,
+        percent=state.percent,
+        hold=state.hold.why if state.hold and state.running else None,
+        reason=state.reason,
+        gateways=await context.store.gateways.serving(service, state.revision),
+    )
+    if not state.rollout:
+        return summary
+    at = await context.assessor.assess(state)
+    stages, stage = at.policy.stages, state.rollout.stage
+    return summary.model_copy(
+        update={
+            "rollout": state.rollout.id,
+            "stage": f"{stages[stage]} ({stage + 1} of {len(stages)})",
+            "waiting_for": waiting_for(at) if state.running else None,
+            "exposed": at.evidence.exposed,
+            "coverage": at.evidence.coverage(),
+            "checks": at.findings.table,
+        }
+    )
+
+
+async def statuses(context: Context) -> list[Status]:
+    return [await status(context, service) for service in await context.store.services.names()]
+
+
+async def history(context: Context, service: str, limit: int = 100) -> list[Decision]:
+    await context.store.services.read(service)
+    return await context.store.services.history(service, limit)

@@ -1,0 +1,136 @@
+"""start, pause, resume, approve and abort."""
+
+import secrets
+from datetime import datetime
+
+from ..canary import changes
+from ..canary.advance import waiting_for, where
+from ..canary.changes import Change
+from ..core.errors import Refused
+from ..core.model.policy import Policy
+from ..core.model.state import Rollout, ServiceState
+from ..core.model.status import Outcome
+from . import preflight
+from .context import Context
+
+
+async def start(context: Context, service: str, release: str, *, retry: bool = False) -> Outcome:
+    catalog = context.store.catalog
+
+    async def decide(state: ServiceState, now: datetime) -> Change:
+        candidate = await catalog.release(service, release)
+        if not state.stable:
+            raise Refused(
+                f"{service} has no stable release; run `lastgood adopt {service} RELEASE`"
+            )
+        if state.running:
+            raise Refused(f"{state.running.candidate} is still rolling out; abort it, or wait")
+        if release == state.stable:
+            raise Refused(f"{release} is already the stable release")
+        if kill := state.kills.get(release):
+            if not retry:
+                raise Refused(f"{release} was killed ({kill.reason}); pass --retry to try it again")
+            state = _pardoned(state, release)
+        assert state.stable
+        policy = await catalog.document(Policy, state.policy)
+        await preflight.check(policy, await catalog.release(service, state.stable), candidate)
+        first = policy.stages[0]
+        rollout = Rollout(
+            id=secrets.token_hex(8),
+            candidate=release,
+            baseline=state.stable,
+            policy=state.policy,
+            salt=secrets.token_hex(16),
+            started=now,
+            step_started=now,
+            canary=first.canary or 0,
+        )
+        message = f"{release} {'retried' if kill else 'started'} against {state.stable}, at {first}"
+        return Change(state.but(rollout=rollout, hold=None), "start", message)
+
+    return await context.change(service, decide)
+
+
+async def pause(context: Context, service: str, reason: str | None = None) -> Outcome:
+    async def decide(state: ServiceState, now: datetime) -> Change:
+        rollout = _running(state)
+        if state.hold and not state.hold.awaits_approval:
+            raise Refused(f"{rollout.candidate} is already held: {state.hold.why}")
+        return changes.hold(state, "paused", _signed("paused", context, reason), now)
+
+    return await context.change(service, decide)
+
+
+async def resume(context: Context, service: str, reason: str | None = None) -> Outcome:
+    async def decide(state: ServiceState, now: datetime) -> Change:
+        rollout = _running(state)
+        if not state.hold:
+            raise Refused(f"{rollout.candidate} is not held")
+        if state.hold.awaits_approval:
+            raise Refused(f"{state.hold.why}; run `lastgood rollout approve {service}`")
+        message = f"{rollout.candidate} {_signed('resumed', context, reason)}"
+        if not state.hold.ends_exposure:
+            return Change(state.but(hold=None), "resume", message)
+        # Time at 0% proves nothing, and the stage's coverage would never recover from the gap.
+        policy = await context.store.catalog.document(Policy, rollout.policy)
+        again = changes.enter(state, policy, rollout.stage, now)
+        return Change(again, "resume", f"{message}; {policy.stages[rollout.stage]} starts again")
+
+    return await context.change(service, decide)
+
+
+async def approve(
+    context: Context, service: str, reason: str | None = None, *, early: bool = False
+) -> Outcome:
+    """End the stage on a person's word. `early` does so before the rollout has asked."""
+    meant = _running(await context.store.services.read(service))
+
+    async def decide(state: ServiceState, now: datetime) -> Change:
+        rollout = _running(state)
+        if (rollout.id, rollout.step) != (meant.id, meant.step):
+            raise Refused(f"{service} has just moved to another stage; look again before approving")
+        at = await context.assessor.assess(state)
+        if breach := at.findings.worst_breach:
+            raise Refused(
+                f"{breach.check} {where(breach.slice)} is breached; no approval passes that"
+            )
+        if state.hold and not state.hold.awaits_approval:
+            raise Refused(f"{rollout.candidate} is held ({state.hold.why}); resume it first")
+        if not state.hold and not early:
+            raise Refused(
+                f"{rollout.candidate} is not waiting for approval ({waiting_for(at)}); "
+                "pass --early to end the stage without its evidence"
+            )
+        because = _signed("approved" if state.hold else "approved early", context, reason)
+        return changes.step(state, at.policy, now, because)._replace(action="approve")
+
+    return await context.change(service, decide)
+
+
+async def abort(context: Context, service: str, reason: str | None = None) -> Outcome:
+    async def decide(state: ServiceState, _: datetime) -> Change:
+        rollout = _running(state)
+        message = f"{rollout.candidate} {_signed('aborted', context, reason)}"
+        ended = rollout.model_copy(update={"outcome": "aborted", "reason": message})
+        return Change(state.but(rollout=ended, hold=None), "abort", message)
+
+    return await context.change(service, decide)
+
+
+def _running(state: ServiceState) -> Rollout:
+    if not state.running:
+        raise Refused(f"{state.service} has no rollout under way; it is {state.phase}")
+    return state.running
+
+
+def _pardoned(state: ServiceState, release: str) -> ServiceState:
+    """It leaves the lineage too, or a release that was once stable would be so again at once."""
+    return state.but(
+        kills={name: kill for name, kill in state.kills.items() if name != release},
+        pardons=(*state.pardons, state.kills[release].id),
+        lineage=tuple(name for name in state.lineage if name != release),
+    )
+
+
+def _signed(verb: str, context: Context, reason: str | None) -> str:
+    return f"{verb} by {context.actor}" + (f": {reason}" if reason else "")

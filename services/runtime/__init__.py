@@ -1,0 +1,1 @@
+"""Settings and processes: what turns the services into a running system."""

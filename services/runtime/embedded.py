@@ -1,0 +1,60 @@
+"""A real Redis server as a child process: private, on a unix socket, and durable."""
+
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import redis
+
+from ..core.errors import Unavailable
+from . import valkey
+from .child import Child, stop
+
+_OPTIONS = {
+    "port": "0",
+    "unixsocketperm": "700",
+    "save": "",
+    "appendonly": "yes",
+    "appendfsync": "always",
+    "maxmemory-policy": "noeviction",
+    "loglevel": "warning",
+}
+
+
+class EmbeddedRedis:
+    def __init__(self, folder: Path, descriptors: Sequence[int] = ()) -> None:
+        folder.mkdir(exist_ok=True)
+        server = valkey.executable()
+        # A socket's path is limited to about 100 bytes, which the data folder's may exceed.
+        self._sockets = tempfile.TemporaryDirectory(prefix="lastgood-", dir="/tmp")
+        socket = f"{self._sockets.name}/redis.sock"
+        self.url = f"unix://{socket}"
+        self._log = folder / "server.log"
+        options = _OPTIONS | {"dir": str(folder), "unixsocket": socket}
+        arguments = [part for name, value in options.items() for part in (f"--{name}", value)]
+        self.child = Child("redis", [server, *arguments], descriptors=descriptors, log=self._log)
+
+    def __enter__(self) -> Self:
+        try:
+            self.wait_until_ready()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        stop([self.child])
+        self._sockets.cleanup()
+
+    def wait_until_ready(self) -> None:
+        while self.child.alive:
+            try:
+                with redis.Redis.from_url(self.url) as client:
+                    client.dbsize()  # Unlike PING, this waits for the data to load.
+                return
+            except redis.RedisError:
+                time.sleep(0.01)
+        last_words = "\n".join(self._log.read_text().splitlines()[-3:])
+        raise Unavailable(f"the embedded Redis did not start; {self._log} ends:\n{last_words}")

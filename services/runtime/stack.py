@@ -1,0 +1,105 @@
+"""Every service as a child process, on the embedded Redis unless one is configured."""
+
+import logging
+import os
+import secrets
+import socket
+import sys
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..core.bus.seal import Seal, new_key
+from ..core.errors import Unavailable
+from .child import Child, stop
+from .data_dir import DataDir
+from .embedded import EmbeddedRedis
+from .listener import listen, url_of
+
+log = logging.getLogger(__name__)
+
+_STARTUP_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Stack:
+    gateway_url: str
+    console_url: str
+    token: str = field(repr=False)
+    children: list[Child]
+
+    def revive(self) -> None:
+        """Start again each process that has died, at most once a second."""
+        for child in self.children:
+            if not child.alive and time.monotonic() - child.started > 1:
+                log.warning(
+                    "%s exited with %s; restarting it", child.name, child.process.returncode
+                )
+                child.start()
+
+
+@contextmanager
+def running(
+    data: DataDir,
+    *,
+    host: str = "127.0.0.1",
+    gateway_port: int = 0,
+    console_port: int = 0,
+    only: str | None = None,
+    log_to: Path | None = None,
+) -> Iterator[Stack]:
+    with ExitStack() as cleanup:
+        lock = cleanup.enter_context(data.locked())
+        gateway = cleanup.enter_context(listen(host, gateway_port))
+        console = cleanup.enter_context(listen(host, console_port))
+        env = {name: value for name, value in os.environ.items() if value}
+        env["LASTGOOD_DATA_DIR"] = str(data.path)
+        for name, generate in (("token", secrets.token_urlsafe), ("seal_key", new_key)):
+            if (variable := f"LASTGOOD_{name.upper()}") not in env:
+                env[variable] = data.secret(name, generate)
+        Seal(env["LASTGOOD_SEAL_KEY"].split(","))  # Refuses a bad key once, not in every child.
+        children = []
+        if "LASTGOOD_REDIS_URL" not in env:
+            redis = cleanup.enter_context(EmbeddedRedis(data.path / "redis", [lock]))
+            env["LASTGOOD_REDIS_URL"] = redis.url
+            children.append(redis.child)
+
+        def start(service: str, listener: socket.socket | None = None, *options: str) -> Child:
+            descriptors = [listener.fileno()] if listener else []
+            command = [sys.executable, "-m", "lastgood", "serve", service, *options]
+            command += [f"--fd={descriptor}" for descriptor in descriptors]
+            return Child(service, command, env=env, descriptors=descriptors, log=log_to)
+
+        def tier(*started: Child) -> None:
+            cleanup.callback(stop, started)
+            children.extend(started)
+
+        # They stop in the opposite order, so that each can hand on what it holds.
+        tier(start("canary"), start("rollback"), start("console", console))
+        tier(start("shadow"))
+        tier(start("gateway", gateway, *([f"--service={only}"] if only else [])))
+        stack = Stack(url_of(gateway), url_of(console), env["LASTGOOD_TOKEN"], children)
+        for page in (f"{stack.console_url}/healthz", f"{stack.gateway_url}/_lastgood/healthz"):
+            _wait_for(page, children)
+        data.write("url", stack.console_url)
+        yield stack
+
+
+def _wait_for(page: str, children: list[Child]) -> None:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    deadline = time.monotonic() + _STARTUP_SECONDS
+    while True:
+        if dead := [child.name for child in children if not child.alive]:
+            raise Unavailable(f"{dead[0]} exited while starting; its log says why")
+        try:
+            with direct.open(page, timeout=0.5):
+                return
+        except OSError as error:
+            if getattr(error, "code", None) == 503:
+                raise Unavailable("the Redis at LASTGOOD_REDIS_URL cannot be reached") from None
+            if time.monotonic() > deadline:
+                raise Unavailable(f"{page} did not answer: {error}") from None
+            time.sleep(0.05)
