@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from ..core.model.audit import Finding
-from ..core.model.evidence import Evidence, Pair
+from ..core.model.evidence import Evidence, live_pairs
 from ..core.model.policy import OVERALL, Policy
 from ..core.model.state import Hold, HoldKind, Rollout
 from ..core.stats.checks import CHECKS
@@ -91,13 +91,7 @@ def missing_evidence(at: Situation) -> str | None:
             f"{test.check} {where(test.slice)} is not yet shown to be within its limit, "
             f"after {count(n, CHECKS[test.check].samples)}"
         )
-    live = sum(
-        n
-        for key, n in at.evidence.settled.items()
-        if (key.step, key.by_candidate, key.slice) == (step, True, OVERALL)
-        and (pair := Pair.of(key.cell))
-        and pair.compared
-    )
+    live = sum(n for pair, n in live_pairs(at.evidence.settled, step).items() if pair.compared)
     if at.rollout.canary and live < MIN_LIVE_PAIRS:
         return f"the candidate has served {live} of the {MIN_LIVE_PAIRS} live requests it must"
     return None

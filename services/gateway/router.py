@@ -70,7 +70,8 @@ class Router:
             self._pushed.clear()
             await self.poll()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._pushed.wait(), due - time.monotonic())
+                async with asyncio.timeout(due - time.monotonic()):
+                    await self._pushed.wait()
 
     async def listen(self) -> None:
         outage = Outage("listen for changes")

@@ -35,7 +35,8 @@ async def run(
         router = Router(name, store, disk, only)
         # The disk may predate a kill, so ask Redis first; but production does not wait for it.
         with suppress(TimeoutError):
-            await asyncio.wait_for(router.poll(), 0.5)
+            async with asyncio.timeout(0.5):
+                await router.poll()
         try:
             async with (
                 client.session() as session,

@@ -47,4 +47,5 @@ class Outbox:
     async def drain(self) -> None:
         """Give `run` a moment to send what is left. The rest will be reported as lost."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._is_empty.wait(), _DRAIN_SECONDS)
+            async with asyncio.timeout(_DRAIN_SECONDS):
+                await self._is_empty.wait()

@@ -59,6 +59,16 @@ class Key(NamedTuple):
         return Key(int(step), by_candidate == "1", cell, slice_name)
 
 
+def live_pairs(counts: dict[Key, int], step: int | None = None) -> Counter[Pair]:
+    """The pairs that the candidate served, in one step or in all."""
+    pairs: Counter[Pair] = Counter()
+    for key, n in counts.items():
+        served = key.by_candidate and key.slice == OVERALL and step in (None, key.step)
+        if served and (pair := Pair.of(key.cell)):
+            pairs[pair] += n
+    return pairs
+
+
 class Origin(NamedTuple):
     """Where and when an exchange began."""
 

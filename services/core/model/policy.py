@@ -6,7 +6,14 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    TypeAdapter,
+    model_validator,
+)
 
 from .base import FormatVersion, Frozen, JsonPath, Label, Name, Percent, Seconds, Share
 
@@ -51,6 +58,8 @@ def _mirrorable_header(name: str) -> str:
 
 
 def _off_when_false(value: Any) -> Any:
+    if value is None:
+        raise ValueError("give a limit, or `false` to turn the check off")
     return None if str(value).lower() in ("false", "off", "no") else value
 
 
@@ -64,7 +73,9 @@ def _distinct(labels: Iterable[str]) -> None:
 
 Route = Annotated[str, AfterValidator(_route)]
 Source = Annotated[str, AfterValidator(_source)]
-Limit = Annotated[Share | None, BeforeValidator(_off_when_false)]
+_READ_OFF = BeforeValidator(_off_when_false)
+_WRITE_OFF = PlainSerializer(lambda limit: limit or False)
+Limit = Annotated[Share | None, _READ_OFF, _WRITE_OFF]
 
 
 class Checks(Frozen):

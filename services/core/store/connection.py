@@ -1,5 +1,6 @@
 """The Redis client, and the scripts that run on it."""
 
+import asyncio
 from collections.abc import Awaitable
 from pathlib import Path
 from typing import Any, Protocol
@@ -21,7 +22,7 @@ class Script(Protocol):
 
 def connect(url: str) -> Redis:
     try:
-        return Redis.from_url(
+        redis = Redis.from_url(
             url,
             socket_timeout=_TIMEOUT,
             socket_connect_timeout=_TIMEOUT,
@@ -31,6 +32,25 @@ def connect(url: str) -> Redis:
         )
     except ValueError as error:
         raise BadInput(f"LASTGOOD_REDIS_URL: {error}") from None
+    pool = redis.connection_pool
+    pool.connection_class = type("Connection", (_Cancellable, pool.connection_class), {})
+    return redis
+
+
+class _Cancellable:
+    """redis-py writes through asyncio.wait_for, which on Python 3.11 can swallow a cancellation.
+
+    A service would then ignore SIGTERM.
+    """
+
+    async def send_packed_command(self: Any, *args: Any, **options: Any) -> None:
+        task = asyncio.current_task()
+        assert task
+        before = task.cancelling()
+        await super().send_packed_command(*args, **options)  # type: ignore[misc]
+        if task.cancelling() > before:
+            await self.disconnect(nowait=True)  # Its reply is on the way, and must not be reused.
+            raise asyncio.CancelledError
 
 
 def script(redis: Redis, caller: str, name: str) -> Script:

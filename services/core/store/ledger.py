@@ -8,7 +8,7 @@ import msgspec
 from redis.asyncio import Redis
 
 from ..model.events import TICK
-from ..model.evidence import Evidence, Key, Tally
+from ..model.evidence import Evidence, Key, Tally, live_pairs
 from ..model.policy import Policy
 from ..model.status import Exposure
 from .connection import script
@@ -51,12 +51,15 @@ class Ledger:
         eligible: Counter[int] = Counter()
         for (at, _), total in by_source.items():
             eligible[at] += total
+        counted = {Key.parse(name): int(n) for name, n in _pairs(counts)}
+        # Likewise, a pair can be counted before its gateway reports the exposure.
+        served = max(int(ledger.get(b"exposed", 0)), live_pairs(counted).total())
         return Evidence(
-            counts={Key.parse(name): int(n) for name, n in _pairs(counts)},
+            counts=counted,
             settled={Key.parse(name): int(n) for name, n in _pairs(settled)},
             eligible=eligible,
             in_flight=in_flight,
-            exposed=Exposure(requests=int(ledger.get(b"exposed", 0)), users=users),
+            exposed=Exposure(requests=served, users=users),
         )
 
 

@@ -1,0 +1,88 @@
+import gzip
+import json
+
+import pytest
+from lastgood.core.grading.slices import Slicer
+from lastgood.core.grading.verdicts import VerdictReader
+from lastgood.core.model.events import Answer, Request
+from lastgood.core.model.evidence import FAILED, REJECTED
+from lastgood.core.model.manifest import VerdictRule
+
+from ..support import documents
+
+ALLOW, WARN, BLOCK = range(3)
+LABEL = {"path": "$.v"}
+SCORE = {"path": "$.v", "thresholds": {"allow": 0, "warn": 0.5, "block": 0.8}}
+PATTERNS = {
+    "path": "$.v",
+    "patterns": {"warn": "(?i)careful", "block": "can't"},
+    "otherwise": "allow",
+}
+
+
+def rank(rule, answer):
+    return VerdictReader(documents.policy(), VerdictRule(**rule)).rank(answer)
+
+
+@pytest.mark.parametrize(
+    ("rule", "value", "expected"),
+    [
+        (LABEL, " Block\n", BLOCK),
+        (LABEL, "maybe", FAILED),
+        (LABEL, None, FAILED),
+        (LABEL, ["allow"], FAILED),
+        (LABEL | {"labels": {"true": "block", "false": "allow"}}, True, BLOCK),
+        ({"path": "$.v[?@.name == 'pii'].action"}, [{"name": "pii", "action": "warn"}], WARN),
+        ({"path": "$.v[0]", "labels": {"a": "allow"}}, "abc", FAILED),
+        (SCORE, 0.49, ALLOW),
+        (SCORE, 0.5, WARN),
+        (SCORE, 1, BLOCK),
+        (SCORE, -1, FAILED),
+        (SCORE, False, FAILED),
+        (PATTERNS, "Careful: I can't", BLOCK),
+        (PATTERNS, "Sure.", ALLOW),
+        (PATTERNS, "", FAILED),
+    ],
+)
+def test_reading_a_verdict(rule, value, expected):
+    assert rank(rule, Answer(200, 0.1, json.dumps({"v": value}).encode())) == expected
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        (Answer(200, 0.1, gzip.compress(b'{"v": "warn"}'), encoding="gzip"), WARN),
+        (Answer(200, 0.1, b'{"v": "allow"}', encoding="gzip"), FAILED),
+        (Answer(200, 31, b'{"v": "allow"}'), FAILED),
+        (Answer(500, 0.1, b'{"v": "allow"}'), FAILED),
+        (Answer(429, 0.1), FAILED),
+        (Answer(422, 0.1), REJECTED),
+        (Answer(200, 0.1, b"[" * 100_000), FAILED),
+    ],
+)
+def test_only_a_whole_and_timely_success_has_a_verdict(answer, expected):
+    assert rank(LABEL, answer) == expected
+
+
+def test_an_html_page_never_falls_through_to_otherwise():
+    rule = {"patterns": {"block": "no"}, "otherwise": "allow"}
+
+    assert rank(rule, Answer(200, 0.1, b"<p>Sign in</p>", "text/html; charset=utf-8")) == FAILED
+
+
+def test_only_listed_values_become_slices():
+    slicer = Slicer(
+        documents.policy(
+            slices={
+                "language": {"from": "body:$.lang", "values": ["de"]},
+                "plan": {"from": "header:X-Plan", "values": ["Pro"]},
+            }
+        )
+    )
+
+    def slices(body, headers):
+        return slicer.slices(Request("POST", "/", headers, body))
+
+    assert slices(b'{"lang": "DE"}', {"x-plan": "pro"}) == ("language=de", "plan=Pro")
+    assert slices(b'{"lang": "my secret"}', {}) == ("language=other", "plan=other")
+    assert slices(b"\xff", {}) == ("language=other", "plan=other")

@@ -1,0 +1,116 @@
+import pytest
+from aiohttp import web
+from lastgood.core.errors import BadInput, NotFound, Refused
+from lastgood.ops import register, report, rollout
+from lastgood.runtime.listener import listen, url_of
+
+from ..support import documents
+from ..support.documents import canary
+from ..support.upstream import lax
+
+
+async def test_a_changed_release_is_refused_and_nothing_beside_it_is_applied(idle_system):
+    system = idle_system
+    await system.apply(releases=[documents.release("v1")])
+
+    with pytest.raises(Refused, match="v1 is already registered with other content"):
+        await system.apply(
+            policies=[documents.policy()],
+            releases=[documents.release("v2"), documents.release("v1", pins={"app": "2"})],
+        )
+
+    assert list(await system.store.catalog.digests("guard")) == ["v1"]
+    assert await system.store.services.names() == []
+
+
+async def test_applying_the_same_files_again_changes_nothing(idle_system):
+    files = {"policies": [documents.policy()], "releases": [documents.release("v1")]}
+    await idle_system.apply(**files)
+
+    outcome = await idle_system.apply(**files)
+
+    assert outcome.message.count("is unchanged") == 2
+    assert await idle_system.actions() == ["apply", "apply"]
+
+
+async def test_two_versions_of_one_thing_in_one_apply_are_refused(idle_system):
+    with pytest.raises(BadInput, match="the policy of guard is given twice"):
+        await idle_system.apply(policies=[documents.policy(), documents.policy(owner="x")])
+
+
+async def test_only_the_first_stable_release_is_adopted(idle_system):
+    await idle_system.service()
+    await idle_system.release("v2")
+
+    with pytest.raises(Refused, match="already has a stable release, v1"):
+        await register.adopt(idle_system.ops, "guard", "v2")
+    with pytest.raises(NotFound, match="did you mean 'guard'"):
+        await register.adopt(idle_system.ops, "gaurd", "v2")
+
+
+async def test_start_names_everything_that_mirroring_lacks(idle_system):
+    await idle_system.service(manifest={"shadow_upstream": None})
+    with listen("127.0.0.1", 0) as closed:
+        url = url_of(closed)
+    rule = {"path": "$.score", "thresholds": {"allow": 0, "deny": 0.5}}
+    await idle_system.apply(releases=[documents.release("v2", url, verdict=rule)])
+
+    with pytest.raises(Refused) as refusal:
+        await rollout.start(idle_system.ops, "guard", "v2")
+
+    assert str(refusal.value).splitlines()[1:] == [
+        "- v1 has no shadow_upstream, and traffic is mirrored to both releases",
+        "- v2 gives the verdict 'deny', which the policy does not list",
+        f"- v2's upstream, {url}, cannot be reached: connection refused",
+        f"- v2's shadow_upstream, {url}/shadow, cannot be reached: connection refused",
+    ]
+    assert (await idle_system.status()).state == "idle"
+
+
+async def test_one_rollout_at_a_time_and_abort_does_not_condemn(idle_system):
+    system = idle_system
+    await system.service()
+    await system.roll_out("v2")
+    with pytest.raises(Refused, match="v2 is still rolling out"):
+        await system.roll_out("v3")
+
+    await rollout.abort(system.ops, "guard", "wrong day")
+
+    assert (await system.status()).reason == "v2 aborted by tester: wrong day"
+    await rollout.start(system.ops, "guard", "v2")
+    assert {d.actor for d in await report.history(system.ops, "guard")} == {"tester"}
+
+
+async def test_a_rollout_keeps_the_policy_that_it_started_with(system):
+    await system.service(stages=canary(100))
+    await system.roll_out("v2")
+
+    await system.apply(policies=[documents.policy(routes=["POST /other"], stages=canary(1))])
+    await system.in_step()
+
+    assert await system.who_serves(10) == {"v2": 10}
+
+
+async def test_approval_is_refused_unless_asked_for_and_never_passes_a_breach(system, monkeypatch):
+    monkeypatch.setattr("lastgood.canary.controller.advance", lambda _: None)
+    await system.service()
+    await system.roll_out("v2", lax)
+    with pytest.raises(Refused, match="not waiting for approval"):
+        await rollout.approve(system.ops, "guard")
+
+    async with system.traffic():
+        await system.status_when(lambda s: any(row.result == "breach" for row in s.checks))
+
+    with pytest.raises(Refused, match="weakening overall is breached"):
+        await rollout.approve(system.ops, "guard", early=True)
+
+
+async def test_requests_that_both_releases_reject_do_not_lower_coverage(system):
+    def strict(call):
+        return web.Response(status=400)
+
+    await system.service(strict)
+    await system.roll_out("v2", strict)
+    await system.who_serves(5)
+
+    assert (await system.counted(5)).coverage.compared == 5
