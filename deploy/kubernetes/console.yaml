@@ -1,0 +1,39 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: lastgood-console
+spec:
+  replicas: 2  # An operator's kill goes through the console.
+  selector:
+    matchLabels: {app.kubernetes.io/component: console}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/component: console}
+    spec:
+      terminationGracePeriodSeconds: 30
+      containers:
+        - name: lastgood
+          args: [serve, console, --host, 0.0.0.0]
+          env:
+            - name: LASTGOOD_TOKEN
+              valueFrom:
+                secretKeyRef: {name: lastgood-console, key: LASTGOOD_TOKEN}
+          ports:
+            - {name: http, containerPort: 8700}
+          readinessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 3
+          livenessProbe:  # /healthz fails while Redis is down, which a restart would not mend.
+            tcpSocket: {port: http}
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: lastgood-console
+spec:
+  selector: {app.kubernetes.io/component: console}
+  ports:
+    - {name: http, port: 8700, targetPort: http}
