@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install constraints
+.PHONY: demo demo-kafka test lint install constraints
 
 demo: install
 	@exec $(BIN)/lastgood demo
+
+demo-kafka: install
+	@exec $(BIN)/lastgood demo --kafka
 
 test: install
 	$(BIN)/pytest -n 3

@@ -1,8 +1,11 @@
 import os
+import uuid
 
 import pytest
+from lastgood.core.bus.kafka.config import KafkaConfig
 from lastgood.runtime.embedded import EmbeddedRedis
 
+from .support.kafka import local_broker
 from .support.system import System
 
 
@@ -19,10 +22,29 @@ def redis(tmp_path):
         yield server
 
 
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    with local_broker(tmp_path_factory.mktemp("kafka")) as server:
+        yield server
+
+
 @pytest.fixture
-async def idle_system(redis, tmp_path):
+def kafka(broker):
+    """Topics of the test's own."""
+    return KafkaConfig(brokers=broker.address, prefix=f"{uuid.uuid4().hex[:8]}.", partitions=2)
+
+
+@pytest.fixture
+def transport():
+    """Redis Streams, unless a test or its folder says otherwise."""
+    return "streams"
+
+
+@pytest.fixture
+async def idle_system(redis, tmp_path, transport, request):
     """Redis, with no service started."""
-    async with System(redis, tmp_path) as system:
+    kafka = request.getfixturevalue("kafka") if transport == "kafka" else None
+    async with System(redis, tmp_path, kafka) as system:
         yield system
 
 

@@ -19,18 +19,20 @@ Only = Annotated[
 _PORTS = {"gateway": 8080, "console": 8700}
 
 
-def demo(*, keep: bool = False) -> None:
+def demo(*, keep: bool = False, kafka: bool = False) -> None:
     """Watch one good release ship and two bad ones get stopped. Needs no set-up.
 
     Parameters
     ----------
     keep
         Leave everything running afterwards, until Ctrl-C.
+    kafka
+        Run it on a local Apache Kafka broker, which needs Java and Maven.
     """
     from ..demo.story import tell
 
     _stop_on_signals()
-    tell(keep)
+    tell(keep, kafka)
 
 
 def up(
@@ -88,7 +90,8 @@ def serve(
     Parameters
     ----------
     port
-        By default 8080 for the gateway and 8700 for the console.
+        By default 8080 for the gateway and 8700 for the console. Given one, the other
+        services answer GET /healthz on it.
     """
     import socket
 

@@ -1,13 +1,14 @@
-"""Turns a request away before its body is read, unless it has the token and a sane size."""
+"""Turns a request away unless it has the token, and stops reading one that is too large."""
 
 import secrets
 
 from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ..core.protocols.encoding import MAX_REQUEST, too_large
 from .errors import problem
+from .ingest import MIRROR_HEADER
 
-MAX_BODY = 32 << 20
 _OPEN = ("/healthz", "/metrics")
 
 
@@ -16,17 +17,24 @@ class Guard:
         self._app, self._token = app, token.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self._refusal(scope) or self._app)(scope, receive, send)
+        size = 0
+
+        async def limited() -> Message:
+            nonlocal size
+            message = await receive()
+            if (size := size + len(message.get("body", b""))) > MAX_REQUEST:
+                raise too_large()
+            return message
+
+        await (self._refusal(scope) or self._app)(scope, limited, send)
 
     def _refusal(self, scope: Scope) -> ASGIApp | None:
-        if scope["path"] in _OPEN:
-            return None
         headers = Headers(scope=scope)
+        if scope["path"] in _OPEN and MIRROR_HEADER not in headers:
+            return None
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not secrets.compare_digest(token.encode(), self._token):
             return problem(401, "the token is missing or wrong; set LASTGOOD_TOKEN")
-        if "transfer-encoding" in headers:
-            return problem(411, "send the body with a Content-Length")
-        if int(headers.get("content-length", 0)) > MAX_BODY:
-            return problem(413, f"the body is over the limit of {MAX_BODY >> 20} MiB")
+        if int(headers.get("content-length", 0)) > MAX_REQUEST:
+            return problem(413, str(too_large()))
         return None

@@ -10,17 +10,27 @@ from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from ..canary.assessor import Assessor
+from ..core.background import background
+from ..core.bus import Bus
+from ..core.bus.consumer import consume
+from ..core.bus.seal import Seal
+from ..core.bus.streams import StreamBus
 from ..core.store import Store
+from ..gateway.edge import edge
+from ..ingest.intake import Intake
 from ..ops import report
 from ..ops.context import Context
-from . import api, errors, metrics
+from . import api, errors, ingest, metrics
 from .guard import Guard
 
 
-def create_app(store: Store, token: str) -> FastAPI:
+def create_app(store: Store, intake: Intake, token: str) -> FastAPI:
     app = FastAPI(title="lastgood", version="1", docs_url=None, redoc_url=None)
     app.state.store, app.state.assessor = store, Assessor(store)
+    app.state.intake = intake
+    app.add_middleware(ingest.Mirrored, intake=intake)
     app.add_middleware(Guard, token=token)
+    app.include_router(ingest.router)
     app.include_router(api.router)
     errors.install(app)
 
@@ -44,12 +54,27 @@ class _Server(uvicorn.Server):
         yield  # Like every service, this one stops when its task is cancelled.
 
 
-async def run(store: Store, token: str, listener: socket.socket) -> None:
+async def run(store: Store, bus: Bus, seal: Seal, listener: socket.socket, token: str) -> None:
+    async with edge(store, bus, seal) as door:
+        intake = Intake(store, door)
+
+        async def published(record: bytes) -> None:
+            await intake.report(record, in_the_clear=True)
+
+        async with background() as tasks:
+            if not isinstance(bus, StreamBus):
+                tasks.create_task(consume(bus, "events", published, store, seal))
+            await _serve(create_app(store, intake, token), listener)
+
+
+async def _serve(app: FastAPI, listener: socket.socket) -> None:
     config = uvicorn.Config(
-        create_app(store, token),
+        app,
         log_config=None,
         log_level="warning",
+        access_log=False,
         lifespan="off",
+        timeout_keep_alive=75,
         ws="none",
         timeout_graceful_shutdown=5,
     )

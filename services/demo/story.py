@@ -1,14 +1,17 @@
 """Starts three rollouts, and reports what lastgood makes of each. It decides nothing itself."""
 
-import tempfile
+import os
 import time
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..console.client import Client
 from ..core.errors import Unavailable
 from ..core.words import count, percent
 from ..runtime.data_dir import DataDir
+from ..runtime.local_kafka import LocalKafka
 from ..runtime.stack import Stack, running
 from .traffic import RATE, Traffic
 from .world import World
@@ -22,25 +25,32 @@ _CANDIDATES = {
 _PATIENCE = 120
 
 
-def tell(keep: bool) -> None:
+def tell(keep: bool, on_kafka: bool) -> None:
     world = World()
-    with tempfile.TemporaryDirectory(prefix="lastgood-demo-") as folder:
-        data = DataDir(Path(folder))
-        with running(data, log_to=data.path / "log") as stack:
-            client = Client(stack.console_url, stack.token, "demo")
-            client.post("apply", **world.bundle().model_dump(mode="json", exclude_unset=True))
-            client.post("services", _SERVICE, "adopt", release=_FIRST)
-            traffic = Traffic(f"{stack.gateway_url}/{_SERVICE}/v1/check")
-            with world.alive(traffic):
-                print(f"{_FIRST} is stable, and answers {RATE} requests a second.")
-                endings = {name: _roll_out(client, name) for name in _CANDIDATES}
-                print("\nAs the users saw it:")
-                for name, ending in endings.items():
-                    reached = count(len(traffic.users[name]), "user")
-                    failed = count(traffic.failures[name], "failed request")
-                    print(f"  {name}  reached {reached}, with {failed}; {ending}", flush=True)
-                if keep:
-                    _linger(stack, data)
+    with ExitStack() as cleanup:
+        data = DataDir(Path(cleanup.enter_context(TemporaryDirectory(prefix="lastgood-demo-"))))
+        # Whatever the environment points at, the demo must not write there.
+        settings = {name: "" for name in os.environ if name.startswith("LASTGOOD_")}
+        if on_kafka:
+            kafka = cleanup.enter_context(LocalKafka(data.path / "kafka"))
+            settings["LASTGOOD_KAFKA_BROKERS"] = kafka.address
+            print(f"Apache Kafka is listening on {kafka.address}.")
+        stack = cleanup.enter_context(running(data, settings=settings, log_to=data.path / "log"))
+        client = Client(stack.console_url, stack.token, "demo")
+        client.post("apply", **world.bundle().model_dump(mode="json", exclude_unset=True))
+        client.post("services", _SERVICE, "adopt", release=_FIRST)
+        traffic = Traffic(f"{stack.gateway_url}/{_SERVICE}/v1/check")
+        cleanup.enter_context(world.alive(traffic))
+
+        print(f"{_FIRST} is stable, and answers {RATE} requests a second.")
+        endings = {name: _roll_out(client, name) for name in _CANDIDATES}
+        print("\nAs the users saw it:")
+        for name, ending in endings.items():
+            reached = count(len(traffic.users[name]), "user")
+            failed = count(traffic.failures[name], "failed request")
+            print(f"  {name}  reached {reached}, with {failed}; {ending}", flush=True)
+        if keep:
+            _linger(stack, data)
 
 
 def _roll_out(client: Client, release: str) -> str:

@@ -42,11 +42,13 @@ class Mirror:
         self._reporter.tallies[rollout].skip(origin, by_candidate, reason)
 
     def send(self, service: str, rollout: str, exchange: Exchange) -> None:
-        request = exchange.request
-        size = len(request.body) + len(exchange.answer.body) + len(request.target)
-        size += sum(map(len, request.headers.values())) + _BYTES_PER_EXCHANGE
-        if size > MAX_EXCHANGE:
-            self.skip(rollout, exchange.tick, exchange.step, exchange.by_candidate, "too_large")
+        request, answer = exchange.request, exchange.answer
+        size = exchange.size + len(request.target) + sum(map(len, request.headers.values()))
+        size += _BYTES_PER_EXCHANGE
+        turned_away = answer and answer.status in (401, 403) and not exchange.by_candidate
+        if turned_away or size > MAX_EXCHANGE:
+            reason = "unauthorized" if turned_away else "too_large"
+            self.skip(rollout, exchange.tick, exchange.step, exchange.by_candidate, reason)
             return
         if self._size + size > _BATCH_BYTES:
             self.flush()

@@ -2,16 +2,15 @@
 
 import re
 import time
-from urllib.parse import unquote
 
 import aiohttp
 from aiohttp import hdrs, web
 
-from ..core.errors import BadInput, LastgoodError, NotFound, TooLarge
+from ..core.errors import BadInput, LastgoodError, NotFound
 from ..core.model.events import Exchange
 from ..core.protocols.assembly import assemble
-from ..core.protocols.encoding import MAX_REQUEST, decode
-from ..core.routing.table import Table
+from ..core.protocols.encoding import MAX_REQUEST, request_body, too_large
+from ..core.routing.table import Table, decoded_path
 from .mirror import MAX_EXCHANGE, Mirror
 from .problems import problem
 from .relay import Relay, end_to_end
@@ -22,7 +21,6 @@ HEALTH_PATH = "/_lastgood/healthz"
 _PATIENT = aiohttp.ClientTimeout(connect=10)
 """The stable release may take as long as its client will wait."""
 _FIRST_SEGMENT = re.compile(r"/([^/?]*)/?(.*)", re.S)
-_DOT_SEGMENT = re.compile(r"[/\\]\.\.?([/\\;]|$)")
 
 
 class Proxy:
@@ -58,20 +56,14 @@ class Proxy:
                 f"no service {service[:100]!a} has a stable release here; requests go to "
                 "/SERVICE/... once `lastgood adopt` has named one"
             )
-        path = unquote(target.partition("?")[0])
-        if _DOT_SEGMENT.search(path):
-            raise BadInput("the path must not hold '.' or '..' segments")
-        return service, target, path
+        return service, target, decoded_path(target)
 
     async def _serve_route(
         self, request: web.BaseRequest, table: Table, target: str, sent: bytes
     ) -> web.StreamResponse:
         began = time.monotonic()
         headers = end_to_end(request.headers)
-        encoding = headers.get(hdrs.CONTENT_ENCODING)
-        body = decode(sent, encoding, MAX_REQUEST) if encoding else sent
-        if body is None:
-            raise BadInput(f"a compressed body must be gzip, and under {MAX_REQUEST >> 20} MiB")
+        body = request_body(sent, headers.get(hdrs.CONTENT_ENCODING))
 
         rollout = table.rollout if self._router.is_confirmed(table.service, began) else None
         release, unit = table.choose(request.headers, body) if rollout else (table.stable, None)
@@ -102,8 +94,6 @@ class Proxy:
         finally:
             if relay.answer is None:
                 self._mirror.skip(rollout.id, tick, rollout.step, by_candidate, "client_left")
-            elif relay.answer.status in (401, 403) and not by_candidate:
-                self._mirror.skip(rollout.id, tick, rollout.step, by_candidate, "unauthorized")
             else:
                 copy = table.anonymiser.request(request.method, target, request.headers, body)
                 exchange = Exchange(tick, rollout.step, by_candidate, copy, relay.answer)
@@ -111,16 +101,15 @@ class Proxy:
 
 
 async def read_body(request: web.BaseRequest) -> bytes:
-    too_large = f"the body is over the limit of {MAX_REQUEST >> 20} MiB"
     if (request.content_length or 0) > MAX_REQUEST:
-        raise TooLarge(too_large)
+        raise too_large()
     if hdrs.EXPECT in request.headers and request.transport:
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     chunks, size = [], 0
     while chunk := await request.content.readany():
         chunks.append(chunk)
         if (size := size + len(chunk)) > MAX_REQUEST:
-            raise TooLarge(too_large)
+            raise too_large()
     return b"".join(chunks)
 
 

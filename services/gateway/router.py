@@ -31,27 +31,32 @@ _IDLE_INTERVAL = 1.0
 
 
 class Router:
-    def __init__(self, gateway: str, store: Store, disk: DiskCopy, only: str | None) -> None:
+    def __init__(self, gateway: str, store: Store, disk: DiskCopy | None, only: str | None) -> None:
+        """Without a disk it is no gateway: it follows routing, and routes nobody."""
         self.id = gateway
         self.tables = {
             snapshot.state.service: Table(snapshot)
-            for snapshot in disk.load()
+            for snapshot in (disk.load() if disk else ())
             if only in (None, snapshot.state.service)
         }
         self._store, self._disk, self._only = store, disk, only
         self._switch = KillSwitch(store)
         self._switched: dict[str, datetime] = {}
-        self._leases: dict[str, float] = {}
+        self._leases: dict[str | None, float] = {}
         self._clock_offset = time.time() - time.monotonic()
         self._through = 0
         self._pushed = asyncio.Event()
         self._outage = Outage("confirm routing")
 
-    def is_confirmed(self, service: str, monotonic: float) -> bool:
+    def is_confirmed(self, service: str | None, monotonic: float) -> bool:
+        """With None, whether the list of services is."""
         return monotonic < self._leases.get(service, 0)
 
     def tick(self, monotonic: float) -> int:
         return tick_of(monotonic + self._clock_offset)
+
+    def redis_time(self, monotonic: float) -> float:
+        return monotonic + self._clock_offset
 
     async def run(self, report: Callable[[], Awaitable[None]]) -> None:
         """Poll for ever. `report` stores the gateway's counts, which each poll then vouches for."""
@@ -65,7 +70,7 @@ class Router:
                     self._through = through
                 busy = any(table.rollout for table in self.tables.values())
                 # Just after the next tick ends, so that its evidence can settle soonest.
-                until_tick = TICK - (time.monotonic() + self._clock_offset) % TICK + 0.005
+                until_tick = TICK - self.redis_time(time.monotonic()) % TICK + 0.005
                 due = time.monotonic() + (until_tick if busy else _IDLE_INTERVAL)
             self._pushed.clear()
             await self.poll()
@@ -87,7 +92,7 @@ class Router:
                 name: Applied(revision=table.snapshot.state.revision, at=self._switched.get(name))
                 for name, table in self.tables.items()
             }
-            heartbeat = Heartbeat(through=self._through, services=applied)
+            heartbeat = Heartbeat(through=self._through, services=applied, routes=bool(self._disk))
             sent = time.monotonic()
             now, news = await self._store.gateways.poll(
                 self.id, heartbeat, self._watches(), self._only
@@ -103,6 +108,7 @@ class Router:
                     self._pushed.set()  # Poll again, to acknowledge it.
                 except LastgoodError as error:
                     log.error("keeping the routing of %s as it was: %s", service, error)
+            self._leases[None] = sent + LEASE
 
     def _only_adds_users(self, service: str, offered: ServiceState | None) -> bool:
         """If so, the old routing can serve while the new one loads, and no user changes sides."""
@@ -134,7 +140,8 @@ class Router:
         snapshot = await self._complete(offered, known)
         self.tables[service] = Table(snapshot)
         self._switched[service] = self._now()
-        self._disk.save(snapshot)
+        if self._disk:
+            self._disk.save(snapshot)
         return True
 
     async def _complete(self, state: ServiceState, known: Snapshot | None) -> Snapshot:
@@ -185,4 +192,4 @@ class Router:
                 yield Watch(rollout, table.policy.blind_after, why, decision)
 
     def _now(self) -> datetime:
-        return datetime.fromtimestamp(time.monotonic() + self._clock_offset, UTC)
+        return datetime.fromtimestamp(self.redis_time(time.monotonic()), UTC)

@@ -2,23 +2,18 @@
 
 import asyncio
 import socket
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from aiohttp import web
 
-from ..core.background import background
-from ..core.bus import Bus, boot_id
-from ..core.bus.outbox import Outbox
+from ..core.bus import Bus
 from ..core.bus.seal import Seal
-from ..core.outage import Outage
 from ..core.store import Store
 from ..core.upstream import client
 from .disk import DiskCopy
-from .mirror import Mirror
+from .edge import edge
 from .proxy import Proxy
-from .reporter import Reporter
-from .router import Router
 
 _DRAIN_SECONDS = 25
 _KEEP_ALIVE = 650
@@ -28,29 +23,9 @@ _KEEP_ALIVE = 650
 async def run(
     store: Store, bus: Bus, seal: Seal, listener: socket.socket, folder: Path, only: str | None
 ) -> None:
-    name = boot_id()
-    outbox, reporter = Outbox(bus, "exchanges"), Reporter(name, store)
-    mirror = Mirror(name, outbox, seal, reporter)
     with closing(DiskCopy(folder)) as disk:
-        router = Router(name, store, disk, only)
-        # The disk may predate a kill, so ask Redis first; but production does not wait for it.
-        with suppress(TimeoutError):
-            async with asyncio.timeout(0.5):
-                await router.poll()
-        try:
-            async with (
-                client.session() as session,
-                background(outbox.run(), router.run(reporter.report), router.listen()),
-            ):
-                try:
-                    await _serve(Proxy(router, mirror, session, only), listener)
-                finally:
-                    mirror.flush()
-                    await outbox.drain()
-        finally:
-            with Outage("sign off"):
-                await reporter.report()
-                await store.gateways.leave(name)
+        async with edge(store, bus, seal, disk, only) as (router, mirror), client.session() as http:
+            await _serve(Proxy(router, mirror, http, only), listener)
 
 
 async def _serve(proxy: Proxy, listener: socket.socket) -> None:

@@ -1,8 +1,11 @@
 """kill: throw the switch, and report what the gateways did."""
 
+import asyncio
+
 from ..core.errors import Refused
 from ..core.model.audit import Decision
 from ..core.model.status import KillReport
+from ..core.store.fitness import durability
 from ..rollback.switch import KillSwitch
 from ..rollback.verify import describe, verify
 from .context import Context
@@ -29,7 +32,9 @@ async def kill(context: Context, service: str, release: str | None, reason: str)
             message=f"{release} killed by {context.actor}: {reason}",
         )
     )
-    switch = await verify(store, service, release, thrown.revision, thrown.at)
+    switch, (durable, where) = await asyncio.gather(
+        verify(store, service, release, thrown.revision, thrown.at), durability(store.redis)
+    )
     if thrown.changed:
         message = f"{release} killed; {thrown.stable} is stable; {describe(switch)}"
     else:
@@ -40,6 +45,7 @@ async def kill(context: Context, service: str, release: str | None, reason: str)
         release=release,
         stable=thrown.stable,
         changed=thrown.changed,
-        message=message,
+        message=f"{message}; {'durable' if durable else 'NOT durable:'} {where}",
+        durable=durable,
         gateways=switch,
     )

@@ -10,12 +10,14 @@ from ..core.errors import Refused
 from ..core.model.policy import Policy
 from ..core.model.state import Rollout, ServiceState
 from ..core.model.status import Outcome
+from ..core.store import fitness
 from . import preflight
 from .context import Context
 
 
 async def start(context: Context, service: str, release: str, *, retry: bool = False) -> Outcome:
     catalog = context.store.catalog
+    await fitness.check(context.store.redis)
 
     async def decide(state: ServiceState, now: datetime) -> Change:
         candidate = await catalog.release(service, release)

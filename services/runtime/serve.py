@@ -7,21 +7,29 @@ import resource
 import signal
 import socket
 from collections.abc import Coroutine
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 import uvloop
+from redis.exceptions import RedisError
 
+from ..core.background import background
+from ..core.bus import Bus
 from ..core.bus.streams import StreamBus
-from ..core.store import Store
+from ..core.store import Store, fitness
 from .data_dir import DataDir
+from .health import answer_probes
 from .settings import Settings
 
 
 def serve(service: str, listener: socket.socket | None, only: str | None = None) -> None:
-    logging.basicConfig(
-        level=logging.INFO, format=f"%(asctime)s {service} %(message)s", datefmt="%H:%M:%S"
-    )
+    logging.basicConfig(format=f"%(asctime)s {service} %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("lastgood").setLevel(logging.INFO)
+    # These log every retry of an outage that we report once.
+    for library in ("kafka", "aiokafka", "faust", "mode"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
     with suppress(ValueError, OSError):
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 1 << 16), most))
@@ -42,33 +50,27 @@ async def until_signalled(work: Coroutine[Any, Any, None]) -> None:
 async def _run(
     service: str, settings: Settings, listener: socket.socket | None, only: str | None
 ) -> None:
-    """Each service imports only its own code, which keeps the others' out of its memory."""
-    async with Store.at(settings.required("redis_url")) as store:
-        bus = StreamBus(store.redis)
+    seal, routing = settings.seal(), DataDir().path / "routing"
+    async with AsyncExitStack() as stack:
+        store = await stack.enter_async_context(Store.at(settings.required("redis_url")))
+        # A gateway that has served before must serve again, whatever has become of Redis.
+        if not (service == "gateway" and any(routing.glob("*.json"))):
+            with suppress(RedisError):
+                await fitness.check(store.redis)
+        bus: Bus = StreamBus(store.redis)
+        if settings.kafka:
+            from ..core.bus.kafka.bus import KafkaBus
+
+            bus = await stack.enter_async_context(KafkaBus(settings.kafka))
+        # Each service imports only its own code, which keeps the others' out of its memory.
+        run = partial(import_module(f"..{service}.service", __package__).run, store, bus, seal)
         if service == "gateway":
-            from ..gateway import service as gateway
-
-            assert listener
-            folder = DataDir().path / "routing"
-            work = gateway.run(store, bus, settings.seal(), listener, folder, only)
-        elif service == "shadow":
-            from ..shadow import service as shadow
-
-            work = shadow.run(store, bus, settings.seal())
-        elif service == "canary":
-            from ..canary import service as canary
-
-            work = canary.run(store, bus, settings.seal())
-        elif service == "rollback":
-            from ..rollback import service as rollback
-
-            work = rollback.run(store, settings.seal())
-        else:
-            from ..console import service as console
-
-            assert listener
-            work = console.run(store, settings.required("token"), listener)
+            run = partial(run, listener, routing, only)
+        elif service == "console":
+            run = partial(run, listener, settings.required("token"))
+        elif listener:
+            await stack.enter_async_context(background(answer_probes(listener)))
         # Requests make few cycles, and the default thresholds would stop them to look for more.
         gc.freeze()
         gc.set_threshold(50_000, 20, 100)
-        await work
+        await run()

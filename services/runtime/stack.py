@@ -7,7 +7,7 @@ import socket
 import sys
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +18,7 @@ from .child import Child, stop
 from .data_dir import DataDir
 from .embedded import EmbeddedRedis
 from .listener import listen, url_of
+from .settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -49,18 +50,22 @@ def running(
     gateway_port: int = 0,
     console_port: int = 0,
     only: str | None = None,
+    settings: Mapping[str, str] = {},
     log_to: Path | None = None,
 ) -> Iterator[Stack]:
     with ExitStack() as cleanup:
         lock = cleanup.enter_context(data.locked())
         gateway = cleanup.enter_context(listen(host, gateway_port))
         console = cleanup.enter_context(listen(host, console_port))
-        env = {name: value for name, value in os.environ.items() if value}
+        env = {name: value for name, value in {**os.environ, **settings}.items() if value}
         env["LASTGOOD_DATA_DIR"] = str(data.path)
         for name, generate in (("token", secrets.token_urlsafe), ("seal_key", new_key)):
             if (variable := f"LASTGOOD_{name.upper()}") not in env:
                 env[variable] = data.secret(name, generate)
-        Seal(env["LASTGOOD_SEAL_KEY"].split(","))  # Refuses a bad key once, not in every child.
+        # Bad settings are refused once, here, and not by every child.
+        Seal(env["LASTGOOD_SEAL_KEY"].split(","))
+        if not settings:
+            Settings.read()
         children = []
         if "LASTGOOD_REDIS_URL" not in env:
             redis = cleanup.enter_context(EmbeddedRedis(data.path / "redis", [lock]))

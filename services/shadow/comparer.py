@@ -46,18 +46,26 @@ class Comparer:
 
     async def compare(self, exchange: Exchange) -> Pair:
         """Whether the baseline is asked again depends on its own verdict alone."""
-        request = exchange.request
-        if exchange.by_candidate:
-            candidate = self._candidate.reader.rank(exchange.answer)
-            baseline = await self._ask(self._baseline, request)
+        request, live = exchange.request, exchange.answer
+        if live and not exchange.by_candidate:
+            baseline = self._baseline.reader.rank(live)
             if baseline < self._enforcing:
-                return Pair(baseline, candidate)
-            return Pair(baseline, candidate, await self._ask(self._baseline, request))
-        baseline = self._baseline.reader.rank(exchange.answer)
+                return Pair(baseline, await self._ask(self._candidate, request))
+            return Pair(baseline, *await self._ask_both(request))
+        if live:
+            candidate = self._candidate.reader.rank(live)
+            baseline = await self._ask(self._baseline, request)
+        else:
+            candidate, baseline = await self._ask_both(request)
         if baseline < self._enforcing:
-            return Pair(baseline, await self._ask(self._candidate, request))
-        both = self._ask(self._candidate, request), self._ask(self._baseline, request)
-        return Pair(baseline, *await asyncio.gather(*both))
+            return Pair(baseline, candidate)
+        return Pair(baseline, candidate, await self._ask(self._baseline, request))
+
+    async def _ask_both(self, request: Request) -> tuple[int, int]:
+        """At the same moment, so that an outage which they share strikes both."""
+        return await asyncio.gather(
+            self._ask(self._candidate, request), self._ask(self._baseline, request)
+        )
 
     async def _ask(self, side: _Side, request: Request) -> int:
         try:

@@ -1,6 +1,7 @@
 """One rollout's bounded pool of mirrored calls. A slow candidate fills only its own lane."""
 
 import asyncio
+import logging
 import time
 from collections import deque
 from collections.abc import Callable
@@ -9,6 +10,8 @@ from typing import NamedTuple
 from ..core.model.events import TICK, Exchange, Observation
 from ..core.model.evidence import skipped
 from .comparer import Comparer
+
+log = logging.getLogger(__name__)
 
 MAX_LAG = 10.0
 """Seconds that an exchange may wait, from its answer, before it is shed."""
@@ -43,12 +46,13 @@ class Lane:
         """`now` is Redis's time, by which the exchanges were stamped."""
         to_monotonic = time.monotonic() - now
         for exchange in exchanges:
-            size = len(exchange.request.body) + len(exchange.answer.body) + _BYTES_PER_EXCHANGE
+            size = exchange.size + _BYTES_PER_EXCHANGE
             if size > self._room:
                 self._observe(source, exchange, skipped("shed"))
                 continue
             self._room -= size
-            answered = exchange.tick * TICK + exchange.answer.seconds + to_monotonic
+            took = exchange.answer.seconds if exchange.answer else 0
+            answered = exchange.tick * TICK + took + to_monotonic
             self._waiting.append(_Waiting(source, exchange, size, answered + MAX_LAG))
         for _ in range(min(len(self._waiting), self._comparer.policy.concurrency - self.calling)):
             self.calling += 1
@@ -68,9 +72,16 @@ class Lane:
                 if time.monotonic() > shed_at:
                     self._observe(source, exchange, skipped("shed"))
                 else:
-                    self._observe(source, exchange, (await self._comparer.compare(exchange)).cell)
+                    self._observe(source, exchange, await self._compare(exchange))
         finally:
             self.calling -= 1
+
+    async def _compare(self, exchange: Exchange) -> str:
+        try:
+            return (await self._comparer.compare(exchange)).cell
+        except Exception as error:  # One odd request must not take the whole worker down.
+            log.error("could not mirror a request: %s", type(error).__name__)
+            return skipped("internal_error")
 
     def _observe(self, source: str, exchange: Exchange, *cells: str) -> None:
         slices = self._comparer.slicer.slices(exchange.request)

@@ -10,6 +10,7 @@ from lastgood.canary import service as canary
 from lastgood.canary.assessor import Assessor
 from lastgood.console import service as console
 from lastgood.core.background import background
+from lastgood.core.bus.kafka.bus import KafkaBus
 from lastgood.core.bus.seal import Seal, new_key
 from lastgood.core.bus.streams import StreamBus
 from lastgood.core.model.bundle import Bundle
@@ -22,10 +23,12 @@ from lastgood.runtime.listener import listen, url_of
 from lastgood.shadow import service as shadow
 
 from . import documents
+from .kafka import has_reader
 from .upstream import Upstream, honest
 from .waiting import until
 
 TOKEN = "a-token-for-tests"
+_TOPICS = {"shadow": "exchanges", "canary": "observations", "console": "events"}
 
 
 def mixed_traffic(n):
@@ -33,8 +36,8 @@ def mixed_traffic(n):
 
 
 class System:
-    def __init__(self, redis, folder):
-        self.redis, self.folder = redis, folder
+    def __init__(self, redis, folder, kafka=None):
+        self.redis, self.folder, self.kafka = redis, folder, kafka
         self.seal = Seal([new_key()])
         self.urls, self._tasks = {}, {}
         self._numbers = itertools.count()
@@ -44,6 +47,8 @@ class System:
         self.store = await self._cleanup.enter_async_context(Store.at(self.redis.url))
         self.http = await self._cleanup.enter_async_context(aiohttp.ClientSession())
         self.bus = StreamBus(self.store.redis)
+        if self.kafka:
+            self.bus = await self._cleanup.enter_async_context(KafkaBus(self.kafka))
         self.ops = Context(self.store, Assessor(self.store), "tester")
         return self
 
@@ -58,6 +63,8 @@ class System:
         for name in names:
             if name.startswith("gateway"):
                 await self.services_at(name)
+            elif self.kafka and (topic := _TOPICS.get(name.partition("-")[0])):
+                await has_reader(self.kafka, topic)
 
     def _service(self, name, only):
         kind, parts = name.partition("-")[0], (self.store, self.bus, self.seal)
@@ -65,11 +72,9 @@ class System:
             listener = listen("127.0.0.1", 0)
             self.urls[name] = url_of(listener)
             if kind == "console":
-                return console.run(self.store, TOKEN, listener)
+                return console.run(*parts, listener, TOKEN)
             return gateway.run(*parts, listener, self.folder / name, only)
-        if kind == "rollback":
-            return rollback.run(self.store, self.seal)
-        return {"shadow": shadow, "canary": canary}[kind].run(*parts)
+        return {"shadow": shadow, "canary": canary, "rollback": rollback}[kind].run(*parts)
 
     async def stop(self, *names):
         for name in names:

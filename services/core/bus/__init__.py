@@ -5,10 +5,15 @@ import socket
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal, Protocol
 
-Topic = Literal["exchanges", "observations", "decisions"]
+Topic = Literal["exchanges", "observations", "decisions", "events"]
 Handler = Callable[[bytes], Awaitable[None]]
 
-RETENTION: dict[Topic, int] = {"exchanges": 600, "observations": 3_600, "decisions": 30 * 86_400}
+RETENTION: dict[Topic, int] = {
+    "events": 600,
+    "exchanges": 600,
+    "observations": 3_600,
+    "decisions": 30 * 86_400,
+}
 """Seconds. Records that are counted must not outlive the day for which their ids are kept."""
 
 

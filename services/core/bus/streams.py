@@ -15,7 +15,6 @@ from ..store import keys
 from ..store.connection import script
 from . import RETENTION, Handler, Topic, boot_id
 
-_GROUP = "lastgood"
 _CAPACITY = 128 << 20
 _BATCH = 16
 _ABANDONED_SECONDS = 3
@@ -23,7 +22,8 @@ _ABANDONED_SECONDS = 3
 
 
 class StreamBus:
-    def __init__(self, redis: Redis) -> None:
+    def __init__(self, redis: Redis, group: str = "lastgood") -> None:
+        self._group = group
         self._redis: Any = redis
         self._append = script(redis, __file__, "append")
 
@@ -35,25 +35,26 @@ class StreamBus:
         outage = Outage(f"read {topic}")
         while True:
             with outage:
-                await self._follow(keys.stream(topic), boot_id(), handle)
+                await self._follow(topic, boot_id(), handle)
             await asyncio.sleep(0.2)
 
-    async def _follow(self, stream: str, consumer: str, handle: Handler) -> None:
+    async def _follow(self, topic: Topic, consumer: str, handle: Handler) -> None:
         """Returns when the stream has expired or Redis has lost it, to be called again."""
+        stream = keys.stream(topic)
         with suppress(ResponseError):  # The group exists.
-            await self._redis.xgroup_create(stream, _GROUP, id="0", mkstream=True)
+            await self._redis.xgroup_create(stream, self._group, id="0", mkstream=True)
         next_takeover = 0.0
         while True:
             entries: Any = []
             try:
                 if time.monotonic() >= next_takeover:
                     _, entries, _ = await self._redis.xautoclaim(
-                        stream, _GROUP, consumer, _ABANDONED_SECONDS * 1000, count=_BATCH
+                        stream, self._group, consumer, _ABANDONED_SECONDS * 1000, count=_BATCH
                     )
                     next_takeover = 0 if entries else time.monotonic() + 1
                 if not entries:
                     news = await self._redis.xreadgroup(
-                        _GROUP, consumer, {stream: ">"}, count=_BATCH, block=1000
+                        self._group, consumer, {stream: ">"}, count=_BATCH, block=1000
                     )
                     entries = news[0][1] if news else []
             except ResponseError as error:
@@ -63,4 +64,7 @@ class StreamBus:
             for _, entry in entries:
                 await handle(entry[b"record"])
             if ids := [entry_id for entry_id, _ in entries]:
-                await self._redis.pipeline().xack(stream, _GROUP, *ids).xdel(stream, *ids).execute()
+                steps = self._redis.pipeline().xack(stream, self._group, *ids)
+                if topic != "decisions":  # Those are few, and have other readers.
+                    steps.xdel(stream, *ids)
+                await steps.execute()

@@ -35,7 +35,12 @@ class Exchange(Struct, frozen=True, array_like=True, gc=False):
     step: int
     by_candidate: bool
     request: Request
-    answer: Answer
+    answer: Answer | None
+    """None for a proxy's copy of a request, which comes without one."""
+
+    @property
+    def size(self) -> int:
+        return len(self.request.body) + (len(self.answer.body) if self.answer else 0)
 
 
 class Exchanges(Struct, frozen=True):

@@ -148,6 +148,7 @@ class Policy(Frozen):
     routes: Annotated[tuple[Route, ...], Field(min_length=1)]
     unit: Source | None = None
     mirror_headers: tuple[Annotated[str, AfterValidator(_mirrorable_header)], ...] = ()
+    plain_events: bool = False
     verdicts: Verdicts | None = None
     slices: dict[Name, Slicing] = {}
     checks: Checks = Checks()

@@ -63,6 +63,8 @@ class KillReport(Frozen):
     release: str
     stable: str
     changed: bool
+    durable: bool
+    """Whether Redis confirmed it on its disk or on all of its replicas."""
     message: str
     gateways: Switch
 

@@ -3,13 +3,17 @@
 import random
 import re
 from collections.abc import Mapping
+from urllib.parse import unquote
 
+from ..errors import BadInput
 from ..model.manifest import Release
 from ..model.policy import Policy
 from ..model.snapshot import Snapshot
 from ..protocols import json_body, sources
 from .privacy import Anonymiser
 from .split import BUCKETS, bucket, buckets_in
+
+_DOT_SEGMENT = re.compile(r"[/\\]\.\.?([/\\;]|$)")
 
 
 class Table:
@@ -48,9 +52,18 @@ class Table:
             return self.stable, None
         return (self.candidate if drawn < self._live_buckets else self.stable), unit
 
-    def samples(self) -> bool:
-        """Whether to mirror a request. It is drawn before anyone answers."""
-        return random.random() < self._mirrored_share
+    def samples(self, event_id: str | None = None) -> bool:
+        """Whether to mirror a request. An event that is sent again gets no second draw."""
+        drawn = bucket("sample", event_id) / BUCKETS if event_id else random.random()
+        return drawn < self._mirrored_share
+
+
+def decoded_path(target: str) -> str:
+    """Refuses one that could climb out of an upstream's base path."""
+    path = unquote(target.partition("?")[0])
+    if not path.startswith("/") or _DOT_SEGMENT.search(path):
+        raise BadInput("the path must start with '/', and hold no '.' or '..' segment")
+    return path
 
 
 def _routes_pattern(policy: Policy) -> re.Pattern[str]:

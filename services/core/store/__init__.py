@@ -30,3 +30,6 @@ class Store:
 
     async def __aexit__(self, *_: object) -> None:
         await self.redis.aclose(close_connection_pool=True)
+        if manager := getattr(self.redis.connection_pool, "sentinel_manager", None):
+            for sentinel in manager.sentinels:
+                await sentinel.aclose()

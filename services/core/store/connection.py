@@ -4,9 +4,12 @@ import asyncio
 from collections.abc import Awaitable
 from pathlib import Path
 from typing import Any, Protocol
+from urllib.parse import urlsplit
 
 from redis.asyncio import Redis
+from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
+from redis.asyncio.sentinel import Sentinel
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError
 
@@ -21,19 +24,39 @@ class Script(Protocol):
 
 
 def connect(url: str) -> Redis:
+    options: dict[str, Any] = {
+        "socket_timeout": _TIMEOUT,
+        "socket_connect_timeout": _TIMEOUT,
+        "max_connections": 1_000,
+        # One more try gets past a pooled connection to a server that has since restarted.
+        "retry": Retry(NoBackoff(), 1, supported_errors=(ConnectionError,)),
+    }
     try:
-        redis = Redis.from_url(
-            url,
-            socket_timeout=_TIMEOUT,
-            socket_connect_timeout=_TIMEOUT,
-            max_connections=1_000,
-            # One more try gets past a pooled connection to a server that has since restarted.
-            retry=Retry(NoBackoff(), 1, supported_errors=(ConnectionError,)),
-        )
+        watched = "+sentinel" in urlsplit(url).scheme
+        redis = _through_sentinel(url, options) if watched else Redis.from_url(url, **options)
     except ValueError as error:
         raise BadInput(f"LASTGOOD_REDIS_URL: {error}") from None
     pool = redis.connection_pool
     pool.connection_class = type("Connection", (_Cancellable, pool.connection_class), {})
+    return redis
+
+
+def _through_sentinel(url: str, options: dict[str, Any]) -> Redis:
+    """redis+sentinel://[:PASSWORD@]HOST:PORT,HOST:PORT/NAME[/DB], or rediss+sentinel for TLS."""
+    parts = urlsplit(url)
+    login, at, hosts = parts.netloc.rpartition("@")
+    name, _, database = parts.path.lstrip("/").partition("/")
+    if not name:
+        raise ValueError("name the primary, as in redis+sentinel://host:26379/mymaster")
+    scheme = parts.scheme.removesuffix("+sentinel")
+    primary: dict[str, Any] = {**parse_url(f"{scheme}://{login}{at}/{database}?{parts.query}")}
+    primary["ssl"] = primary.pop("connection_class", None) is not None
+    tls = {key: value for key, value in primary.items() if key.startswith("ssl")}
+    watcher = {"password": primary.pop("sentinel_password", None), **options, **tls}
+    addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
+    sentinels = [(address.hostname or "", address.port or 26379) for address in addresses]
+    sentinel = Sentinel(sentinels, sentinel_kwargs=watcher)
+    redis: Redis = sentinel.master_for(name, **options, **primary)
     return redis
 
 
@@ -53,6 +76,7 @@ class _Cancellable:
             raise asyncio.CancelledError
 
 
-def script(redis: Redis, caller: str, name: str) -> Script:
-    """The script `name`.lua that lies beside the caller's file."""
-    return redis.register_script(_PRELUDE + Path(caller).with_name(f"{name}.lua").read_text())
+def script(redis: Redis, caller: str, *names: str) -> Script:
+    """A script made of the prelude and the named .lua files that lie beside the caller's."""
+    parts = (Path(caller).with_name(f"{name}.lua").read_text() for name in names)
+    return redis.register_script(_PRELUDE + "".join(parts))

@@ -28,6 +28,8 @@ class Heartbeat(Frozen):
     through: int
     """Every request that began in this tick or before has been reported."""
     services: dict[str, Applied]
+    routes: bool
+    """False for a console, which reports posted events the way a gateway does requests."""
     seen: datetime | None = None
 
 
@@ -91,5 +93,5 @@ class Gateways:
                 switched_at=applied.at,
             )
             for name, beat in sorted(beats.items())
-            if beat.seen and (applied := beat.services.get(service))
+            if beat.routes and beat.seen and (applied := beat.services.get(service))
         )

@@ -27,7 +27,8 @@ class Claim(NamedTuple):
 class Ledger:
     def __init__(self, redis: Redis) -> None:
         self._claim = script(redis, __file__, "claim")
-        self._commit = script(redis, __file__, "commit")
+        self._commit = script(redis, __file__, "tally", "commit")
+        self._admit = script(redis, __file__, "tally", "admit")
         self._settle = script(redis, __file__, "settle")
 
     async def claim(self, service: str, producer: str, sequence: int) -> Claim:
@@ -36,6 +37,15 @@ class Ledger:
 
     async def commit(self, rollout: str, producer: str, sequence: int, tally: Tally) -> None:
         await self._commit(args=[rollout, producer, sequence, _encode(tally)])
+
+    async def admit(
+        self, rollout: str, source: str, tick: int, events: list[tuple[str, int]], memory: int
+    ) -> list[int]:
+        """Which of the events, each an id and a step, are new. Those now count as eligible."""
+        fresh: list[int] = await self._admit(
+            args=[rollout, source, tick, memory, msgspec.json.encode(events)]
+        )
+        return fresh
 
     async def evidence(self, rollout: str, policy: Policy) -> Evidence:
         patience = policy.timeout + _PIPELINE_ALLOWANCE

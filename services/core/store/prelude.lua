@@ -31,8 +31,8 @@ local function audit(service, decision)
 end
 
 -- Ends every write to a service's state: a new revision, its audit record, a push to gateways.
-local function changed(service, decision)
-  local revision = math.max((field(service, 'revision') or 0) + 1, math.floor(now * 1000))
+local function changed(service, decision, revision)
+  revision = revision or math.max((field(service, 'revision') or 0) + 1, math.floor(now * 1000))
   redis.call('HSET', service_key(service, 'state'), 'revision', string.format('%.0f', revision))
   redis.call('SADD', SERVICES, service)
   audit(service, decision)

@@ -11,4 +11,5 @@ if not adopted and field(service, 'policy') then fields.policy = nil end
 for name, json in pairs(fields) do redis.call('HSET', service_key(service, 'state'), name, json) end
 for name, digest in pairs(releases) do redis.call('HSET', service_key(service, 'releases'), name, digest) end
 for digest, document in pairs(documents) do redis.call('HSETNX', DOCUMENTS, digest, document) end
-return changed(service, decision)
+-- Not the clock's revision: another gateway's copy may be newer, and must be able to win.
+return changed(service, decision, revision + 1)

@@ -1,0 +1,61 @@
+"""kafka-python's producer, on a thread of its own, since any of its calls may block."""
+
+import asyncio
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from kafka import KafkaProducer
+from kafka.errors import KafkaError
+
+from ...errors import Unavailable
+from .. import Topic
+from . import topics
+from .config import KafkaConfig
+
+_DELIVERY_SECONDS = 6
+
+
+class Producer:
+    """kafka-python's buffer has no limit. It stays small because one send runs at a time, and a
+    send that fails takes the client, with all that it holds, down with it."""
+
+    def __init__(self, config: KafkaConfig) -> None:
+        self._config = config
+        self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="kafka")
+        self._client: KafkaProducer | None = None
+        self._known: set[Topic] = set()
+
+    async def send(self, topic: Topic, records: Sequence[bytes]) -> None:
+        await asyncio.wrap_future(self._thread.submit(self._send, topic, records))
+
+    async def close(self) -> None:
+        await asyncio.wrap_future(self._thread.submit(self._disconnect))
+        self._thread.shutdown()
+
+    def _send(self, topic: Topic, records: Sequence[bytes]) -> None:
+        if topic not in self._known:
+            topics.ensure(self._config, topic)
+            self._known.add(topic)
+        try:
+            self._client = self._client or KafkaProducer(
+                **self._config.client_options(),
+                acks="all",
+                # Records carry their own ids, and so need neither this nor the rights for it.
+                enable_idempotence=False,
+                allow_auto_create_topics=False,
+                max_block_ms=3_000,
+                delivery_timeout_ms=_DELIVERY_SECONDS * 1000,
+                metrics_enabled=False,
+            )
+            name = self._config.name(topic)
+            for receipt in [self._client.send(name, record) for record in records]:
+                receipt.get(timeout=_DELIVERY_SECONDS)
+        except (KafkaError, OSError) as error:
+            self._disconnect()
+            raise Unavailable(f"Kafka at {self._config.brokers}: {error}") from None
+
+    def _disconnect(self) -> None:
+        if self._client:
+            self._client.close(timeout=0)
+        self._client = None
+        self._known.clear()

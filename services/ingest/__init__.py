@@ -1,0 +1,1 @@
+"""The way in for traffic that does not pass through the gateway."""
