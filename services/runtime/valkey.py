@@ -1,12 +1,10 @@
 """Finds a Redis server to embed, installing Valkey if the machine has none."""
 
-import asyncio
 import fcntl
 import re
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import platformdirs
@@ -24,9 +22,7 @@ def executable() -> str:
     with (prefix.parent / "valkey.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (prefix / "complete").exists():
-            print(f"Installing Valkey {VERSION} from conda-forge into {prefix}", file=sys.stderr)
-            with ThreadPoolExecutor() as thread:  # The caller may be inside an event loop.
-                thread.submit(asyncio.run, _install(prefix)).result()
+            _install(prefix)
             (prefix / "complete").touch()
     return str(prefix / "bin" / "valkey-server")
 
@@ -36,18 +32,13 @@ def _major_version(server: str) -> int:
     return int(match[1]) if (match := re.search(r"v=(\d+)", banner)) else 0
 
 
-async def _install(prefix: Path) -> None:
-    import rattler
+def _install(prefix: Path) -> None:
+    from . import conda  # Large, and needed only once.
 
+    print(f"Installing Valkey {VERSION} from conda-forge into {prefix}", file=sys.stderr)
     try:
-        packages = await rattler.solve(
-            ["conda-forge"],
-            [f"valkey-server =={VERSION}"],
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(packages, prefix, show_progress=False)
-    except Exception as error:  # rattler's errors share no base class.
+        conda.install(prefix, f"valkey-server =={VERSION}")
+    except Unavailable as error:
         raise Unavailable(
-            f"could not install Valkey ({error}); put valkey-server or redis-server 7+ on PATH, "
-            "or set LASTGOOD_REDIS_URL"
+            f"{error}; put valkey-server or redis-server 7+ on PATH, or set LASTGOOD_REDIS_URL"
         ) from None

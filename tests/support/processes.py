@@ -2,13 +2,16 @@
 
 import asyncio
 import os
+import shutil
 import signal
+import socket
 import sys
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import pytest
 
 from .waiting import until
 
@@ -93,3 +96,18 @@ async def up(folder, *arguments, env=None):
     async with foreground("up", *arguments, *ports, cwd=folder, env=env) as running:
         await running.read_until("ready")
         yield running
+
+
+def program(name):
+    """The path of an outside program, or else the test is skipped."""
+    return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip(
+        f"{name} is not installed"
+    )
+
+
+async def listening(port):
+    def accepts():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    await until(accepts)

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 from collections import Counter
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
@@ -14,7 +15,7 @@ from lastgood.core.bus.kafka.bus import KafkaBus
 from lastgood.core.bus.seal import Seal, new_key
 from lastgood.core.bus.streams import StreamBus
 from lastgood.core.model.bundle import Bundle
-from lastgood.core.store import Store
+from lastgood.core.store import Store, keys
 from lastgood.gateway import service as gateway
 from lastgood.ops import kill, register, report, rollout
 from lastgood.ops.context import Context
@@ -159,6 +160,14 @@ class System:
     async def in_step(self, service="guard"):
         running = sum(name.startswith("gateway") for name in self._tasks)
         await self.status_when(lambda s: sum(g.current for g in s.gateways) == running, service)
+        if "console" in self._tasks:
+            await until(lambda: self._console_knows(service))
+
+    async def _console_knows(self, service):
+        revision = (await self.store.services.read(service)).revision
+        beats = map(json.loads, await self.store.redis.hvals(keys.GATEWAYS))
+        known = [beat["services"].get(service, {}) for beat in beats if not beat["routes"]]
+        return any(applied.get("revision") == revision for applied in known)
 
     async def ask(self, user=None, body=None, service="guard", via="gateway", headers=None):
         """One live request. The response has been read."""

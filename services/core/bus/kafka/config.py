@@ -1,21 +1,35 @@
 """How to reach a Kafka cluster, in the terms of each client library."""
 
+import re
 import ssl
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, FilePath, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    FilePath,
+    SecretStr,
+    model_validator,
+)
 
 from .. import Topic
 
 Mechanism = Annotated[
     Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], BeforeValidator(str.upper)
 ]
-_ADDRESS = r" *[^\s,/]+:\d{1,5} *"
+
+
+def _addresses(text: str) -> str:
+    if not all(re.fullmatch(r"[^\s/]+:\d{1,5}", part.strip()) for part in text.split(",")):
+        raise ValueError("must be host:port, or several with commas")
+    return text
 
 
 class KafkaConfig(BaseModel, frozen=True):
-    brokers: Annotated[str, Field(pattern=f"^{_ADDRESS}(,{_ADDRESS})*$")]
+    brokers: Annotated[str, AfterValidator(_addresses)]
     prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,200}$")] = "lastgood."
     """Of topics and consumer groups."""
     create_topics: bool = True

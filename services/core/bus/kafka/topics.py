@@ -34,5 +34,5 @@ def _layout(config: KafkaConfig, topic: Topic) -> dict[str, object]:
         "num_partitions": 1 if topic == "decisions" else config.partitions,
         "replication_factor": config.replication,
         # Kafka deletes only closed segments, and by default closes one a week.
-        "configs": {"retention.ms": str(retention), "segment.ms": str(retention // 2)},
+        "configs": {"retention.ms": str(retention), "segment.ms": str(retention // 10)},
     }

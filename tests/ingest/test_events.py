@@ -1,0 +1,128 @@
+import asyncio
+import json
+import uuid
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from lastgood.ops import rollout
+
+from ..support.documents import HOUR, canary
+from ..support.processes import program
+from ..support.system import TOKEN
+from ..support.upstream import lax
+from ..support.waiting import until
+
+SHADOW = [{"shadow": 100, "for": HOUR}]
+
+
+def event(release="v1", age=0, path="/v1/check", **fields):
+    return {
+        "id": uuid.uuid4().hex,
+        "service": "guard",
+        "time": (datetime.now(UTC) - timedelta(seconds=age)).isoformat(),
+        "request": {"path": path, "headers": {"Authorization": "mine"}, "body": {"hostile": True}},
+        "answer": {"release": release, "status": 200, "seconds": 0.1, "body": {"verdict": "block"}},
+    } | fields
+
+
+@pytest.fixture
+async def system(idle_system):
+    await idle_system.start("console", "shadow", "canary")
+    return idle_system
+
+
+async def post(system, events):
+    url, headers = f"{system.urls['console']}/api/v1/events", {"Authorization": f"Bearer {TOKEN}"}
+    async with system.http.post(url, json=events, headers=headers) as response:
+        return response.status, await response.json()
+
+
+async def test_posted_events_alone_roll_back_a_bad_release(system):
+    await system.service()
+    candidate = await system.roll_out("v2", lax)
+
+    assert await post(system, [event() for _ in range(40)]) == (
+        202,
+        {"accepted": 40, "ignored": {}},
+    )
+
+    status = await system.ended()
+    assert (status.state, status.gateways) == ("rolled_back", ())
+    assert "Authorization" not in candidate.calls[0].headers
+
+
+async def test_an_event_sent_again_counts_once(system):
+    baseline = await system.service(stages=canary(10))
+    await system.roll_out("v2")
+    served = event("v2", unit="a-user")
+
+    await post(system, [served, served])
+    assert await post(system, served) == (202, {"accepted": 0, "ignored": {"duplicate": 1}})
+
+    status = await system.status_when(lambda s: s.coverage.compared and s.exposed.users)
+    assert (status.coverage.eligible, status.coverage.compared, status.exposed.requests) == (
+        1,
+        1,
+        1,
+    )
+    assert len(baseline.shadow_calls) == 2
+
+
+async def test_events_that_are_not_this_rollouts_evidence_are_ignored_with_a_reason(system):
+    await system.service(stages=SHADOW)
+    await system.roll_out("v2")
+    earlier = event("v2")
+    await rollout.abort(system.ops, "guard")
+    await rollout.start(system.ops, "guard", "v2")
+    await system.in_step()
+
+    _, receipt = await post(system, [earlier, event("v0"), event(path="/elsewhere")])
+
+    assert receipt == {
+        "accepted": 0,
+        "ignored": {"too_old": 1, "other_release": 1, "other_route": 1},
+    }
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "detail"),
+    [
+        ({"request": {"path": "/v1/check", "url": "x"}}, 422, "unknown field `url` - at `$[1]"),
+        ({"path": "http://127.0.0.1:1/v1/check"}, 422, "$[1].request.path"),
+        ({"path": "/v1/check\n"}, 422, "$[1].request.path"),
+        ({"path": "/%2e%2e/v1/check"}, 422, "'..' segment"),
+        ({"request": {"path": "/v1/check", "headers": {"Accept": "a\r\nb"}}}, 422, "headers"),
+        ({"time": "2030-01-01T00:00:00"}, 422, "timezone"),
+        ({"age": -3600}, 422, "in the future"),
+        ({"version": 2}, 422, "$[1].version"),
+        ({"service": "nobody"}, 404, "no service 'nobody'"),
+    ],
+)
+async def test_one_bad_event_refuses_its_batch_and_names_the_cause(system, change, status, detail):
+    await system.service(stages=SHADOW)
+    await system.roll_out("v2")
+
+    answered, problem = await post(system, [event(), event(**change)])
+
+    assert (answered, detail in problem["detail"]) == (status, True), problem
+    assert (await system.status()).coverage.eligible == 0
+
+
+@pytest.mark.parametrize("transport", ["kafka"])
+async def test_kcat_publishes_an_event_that_is_counted_where_the_policy_allows(system):
+    kcat = program("kcat")
+    await system.service(stages=SHADOW, plain_events=True)
+    await system.service(service="private", stages=SHADOW)
+    for service in ("guard", "private"):
+        await system.roll_out("v2", service=service)
+    lines = ["not JSON", json.dumps(event(service="private")), json.dumps(event())]
+
+    publisher = await asyncio.create_subprocess_exec(
+        *(kcat, "-P", "-b", system.kafka.brokers, "-t", system.kafka.name("events"), "-p", "0"),
+        stdin=asyncio.subprocess.PIPE,
+    )
+    await publisher.communicate("\n".join(lines).encode())
+
+    assert (await system.counted(1)).coverage.compared == 1
+    assert (await system.status("private")).coverage.eligible == 0
+    assert await until(system.store.rejects.counts) == {"events": 2}
