@@ -1,10 +1,11 @@
 """How a rollout moves. Everything here is a pure function of policy, evidence and time."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from ..core.model.audit import Finding
-from ..core.model.evidence import Evidence, live_pairs
+from ..core.model.evidence import Evidence, Pair, live_pairs, skipped
 from ..core.model.policy import OVERALL, Policy
 from ..core.model.state import Hold, HoldKind, Rollout
 from ..core.stats.checks import CHECKS
@@ -12,6 +13,7 @@ from ..core.stats.judge import Findings
 from ..core.words import count, duration, percent
 
 PATIENCE_WITH_PEOPLE = timedelta(days=1)
+MAX_NOISE = 1 / 3
 MIN_LIVE_PAIRS = 20
 """A canary stage in which the candidate served nobody has shown nothing that shadow did not."""
 
@@ -84,6 +86,11 @@ def missing_evidence(at: Situation) -> str | None:
             f"{coverage.compared:,} of {count(expected, 'request')} compared ({percent(share)}), "
             f"and {percent(at.policy.coverage)} must be"
         )
+    if (noise := _baseline_noise(at)) > MAX_NOISE:
+        return (
+            f"asked again at its shadow_upstream, the baseline drops {percent(noise)} of what it "
+            "enforced, which would excuse any candidate; it may need mirror_headers"
+        )
     if test := at.findings.near_breach:
         return f"{test.check} {where(test.slice)} is close to a breach"
     for test, n in at.findings.unproven:
@@ -94,7 +101,26 @@ def missing_evidence(at: Situation) -> str | None:
     live = sum(n for pair, n in live_pairs(at.evidence.settled, step).items() if pair.compared)
     if at.rollout.canary and live < MIN_LIVE_PAIRS:
         return f"the candidate has served {live} of the {MIN_LIVE_PAIRS} live requests it must"
+    missed = sum(
+        n
+        for key, n in at.evidence.settled.items()
+        if key.cell.startswith(skipped(""))
+        and (key.step, key.by_candidate, key.slice) == (step, True, OVERALL)
+    )
+    if live < at.policy.coverage * (live + missed):
+        return (
+            f"{missed:,} of the {live + missed:,} requests that the candidate served were skipped"
+        )
     return None
+
+
+def _baseline_noise(at: Situation) -> float:
+    enforcing = at.policy.mildest_enforcing
+    repeats = Counter[bool]()
+    for key, n in at.evidence.settled.items():
+        if key.slice == OVERALL and (pair := Pair.of(key.cell)) and pair.again >= 0:
+            repeats[pair.again < enforcing] += n
+    return repeats[True] / max(repeats.total(), 1)
 
 
 def waiting_for(at: Situation) -> str:

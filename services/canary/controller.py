@@ -72,7 +72,7 @@ class Controller:
             counts={
                 str(key): (n, at.evidence.settled.get(key, 0))
                 for key, n in at.evidence.counts.items()
-                if key.slice == breach.slice
+                if key.slice in (breach.slice, OVERALL)
             },
         )
         if (await self._switch.throw(decision, only_in_rollout=True)).changed:

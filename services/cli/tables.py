@@ -91,10 +91,10 @@ def _summary(one: dict[str, Any]) -> Table:
     for field, style in (("hold", "bold yellow"), ("waiting_for", ""), ("reason", "")):
         if one[field]:
             rows[field.replace("_", " ")] = text(one[field], style)
-    behind = [gateway["id"] for gateway in one["gateways"] if not gateway["current"]]
-    rows["gateways"] = text(f"{len(one['gateways']) - len(behind)} current") + text(
-        f"; behind: {', '.join(behind)}" if behind else "", "yellow"
-    )
+    late = [g["id"] for g in one["gateways"] if g["silent"] or not g["current"]]
+    rows["gateways"] = text(f"{len(one['gateways']) - len(late)} current")
+    if late:
+        rows["gateways"].append(f"; silent or behind: {harmless(', '.join(late))}", "yellow")
     grid = Table.grid(padding=(0, 2))
     for label, value in rows.items():
         grid.add_row(Text(label, "dim"), value)

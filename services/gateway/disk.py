@@ -1,9 +1,12 @@
 """The gateway's own copy of its routing, which lets it start without Redis."""
 
+import fcntl
+import itertools
 import logging
 import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -21,7 +24,21 @@ class DiskCopy:
         except OSError as error:
             raise Unavailable(f"cannot keep routing in {folder}: {error.strerror}") from None
         self._folder = folder
+        self._files = ExitStack()
         self._writer = ThreadPoolExecutor(max_workers=1)
+
+    def succeed(self, gateway: str) -> str | None:
+        """Take the first seat in the folder that no live gateway holds. Returns who had it."""
+        for number in itertools.count():
+            seat = self._files.enter_context((self._folder / f"seat-{number}").open("a+"))
+            with suppress(BlockingIOError):
+                fcntl.flock(seat, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+        seat.seek(0)
+        predecessor = seat.read()
+        seat.truncate(0)
+        print(gateway, end="", file=seat, flush=True)
+        return predecessor or None
 
     def load(self) -> list[Snapshot]:
         snapshots = []
@@ -38,6 +55,7 @@ class DiskCopy:
 
     def close(self) -> None:
         self._writer.shutdown()
+        self._files.close()
 
     def _write(self, snapshot: Snapshot) -> None:
         try:

@@ -2,13 +2,15 @@
 
 import asyncio
 import itertools
+import zlib
 from collections import defaultdict
 
 import msgspec
+from msgspec.structs import replace
 
 from ..core.bus.outbox import Outbox
 from ..core.bus.seal import Seal
-from ..core.model.events import Exchange, Exchanges
+from ..core.model.events import OVERSIZE, Answer, Exchange, Exchanges
 from ..core.model.evidence import Origin
 from .reporter import Reporter
 
@@ -43,13 +45,18 @@ class Mirror:
 
     def send(self, service: str, rollout: str, exchange: Exchange) -> None:
         request, answer = exchange.request, exchange.answer
-        size = exchange.size + len(request.target) + sum(map(len, request.headers.values()))
-        size += _BYTES_PER_EXCHANGE
+        overhead = (
+            len(request.target) + sum(map(len, request.headers.values())) + _BYTES_PER_EXCHANGE
+        )
         turned_away = answer and answer.status in (401, 403) and not exchange.by_candidate
-        if turned_away or size > MAX_EXCHANGE:
+        room = MAX_EXCHANGE - overhead - len(request.body)
+        if turned_away or room < 0:
             reason = "unauthorized" if turned_away else "too_large"
             self.skip(rollout, exchange.tick, exchange.step, exchange.by_candidate, reason)
             return
+        if answer and len(answer.body) > room:
+            exchange = replace(exchange, answer=_squeezed(answer, room))
+        size = exchange.size + overhead
         if self._size + size > _BATCH_BYTES:
             self.flush()
         if not self._batches:
@@ -65,3 +72,10 @@ class Mirror:
                     self.skip(rollout, lost.tick, lost.step, lost.by_candidate, "bus_full")
         self._batches.clear()
         self._size = 0
+
+
+def _squeezed(answer: Answer, room: int) -> Answer:
+    """A long stream of events shrinks tenfold. What still does not fit goes without its body."""
+    if not answer.encoding and len(body := zlib.compress(answer.body, 1)) <= room:
+        return replace(answer, body=body, encoding="deflate")
+    return Answer(OVERSIZE, answer.seconds)

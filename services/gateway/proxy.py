@@ -9,9 +9,9 @@ from aiohttp import hdrs, web
 from ..core.errors import BadInput, LastgoodError, NotFound
 from ..core.model.events import Exchange
 from ..core.protocols.assembly import assemble
-from ..core.protocols.encoding import MAX_REQUEST, request_body, too_large
+from ..core.protocols.encoding import MAX_ANSWER, MAX_REQUEST, request_body, too_large
 from ..core.routing.table import Table, decoded_path
-from .mirror import MAX_EXCHANGE, Mirror
+from .mirror import Mirror
 from .problems import problem
 from .relay import Relay, end_to_end
 from .router import Router
@@ -88,7 +88,7 @@ class Proxy:
             headers[hdrs.ACCEPT_ENCODING] = "gzip" if _accepts_gzip(accepted) else "identity"
         tick = self._router.tick(began)
         self._mirror.expect(rollout.id, tick, rollout.step)
-        relay = Relay(request, release.name, keep=MAX_EXCHANGE)
+        relay = Relay(request, release.name, keep=MAX_ANSWER)
         try:
             return await relay.run(self._session, url, headers, sent, timeout)
         finally:

@@ -1,5 +1,6 @@
 """Carries one request to a release and its answer back, changing as little as HTTP allows."""
 
+import asyncio
 import time
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from aiohttp import hdrs, web
 from multidict import CIMultiDict, CIMultiDictProxy, istr
 from yarl import URL
 
-from ..core.model.events import Answer
+from ..core.model.events import ABANDONED, BROKEN, OVERSIZE, Answer
 from ..core.upstream import client
 from ..core.upstream.shadow_call import SHADOW_HEADER
 from .problems import problem
@@ -23,6 +24,8 @@ _NOT_FORWARDED = tuple(
         RELEASE_HEADER, SHADOW_HEADER,
     )
 )  # fmt: skip
+_LONG_WAIT = 1.0
+"""Seconds. A client that leaves after this long with nothing may have left because of a hang."""
 _BUFFERED = 256 << 10
 """An answer that declares a length up to this is read whole, so a cut in it can be a clean 502."""
 
@@ -45,6 +48,7 @@ class Relay:
     """How many bytes of the answer to keep for mirroring."""
     answer: Answer | None = None
     """None if the client left first, which is not the release's doing."""
+    _streaming: bool = False
 
     async def run(
         self,
@@ -72,8 +76,13 @@ class Relay:
                 ):
                     return await self._stream(upstream, headers, began)
                 content = await upstream.read()
+        except asyncio.CancelledError:
+            waited = time.monotonic() - began
+            if waited >= _LONG_WAIT and not self._streaming:
+                self.answer = Answer(ABANDONED, waited)
+            raise
         except (aiohttp.ClientError, OSError) as error:
-            self.answer = Answer(0, time.monotonic() - began)
+            self.answer = Answer(BROKEN, time.monotonic() - began)
             late = isinstance(error, TimeoutError)
             why = "did not answer in time" if late else "could not be reached, or broke off"
             return problem(
@@ -90,6 +99,7 @@ class Relay:
         try:
             await response.prepare(self.request)
             while (chunk := await _next_chunk(upstream)) is not None:
+                self._streaming = True
                 if len(content) <= self.keep:
                     content += chunk
                 if upstream.content.at_eof():
@@ -99,7 +109,7 @@ class Relay:
                 await response.write(chunk)
         except ConnectionError:
             return response
-        self.answer = Answer(0, time.monotonic() - began)
+        self.answer = Answer(BROKEN, time.monotonic() - began)
         # Closing without the final chunk is the only way left to tell the client.
         if transport := self.request.transport:
             transport.close()
@@ -107,6 +117,8 @@ class Relay:
 
     def _finish(self, upstream: aiohttp.ClientResponse, content: bytes, began: float) -> None:
         self.answer = client.answer(upstream, content, time.monotonic() - began)
+        if len(self.answer.body) > self.keep:
+            self.answer = Answer(OVERSIZE, self.answer.seconds)
 
 
 async def _next_chunk(upstream: aiohttp.ClientResponse) -> bytes | None:

@@ -40,6 +40,7 @@ class Router:
             if only in (None, snapshot.state.service)
         }
         self._store, self._disk, self._only = store, disk, only
+        self._replaces = disk.succeed(gateway) if disk else None
         self._switch = KillSwitch(store)
         self._switched: dict[str, datetime] = {}
         self._leases: dict[str | None, float] = {}
@@ -92,7 +93,12 @@ class Router:
                 name: Applied(revision=table.snapshot.state.revision, at=self._switched.get(name))
                 for name, table in self.tables.items()
             }
-            heartbeat = Heartbeat(through=self._through, services=applied, routes=bool(self._disk))
+            heartbeat = Heartbeat(
+                through=self._through,
+                services=applied,
+                routes=bool(self._disk),
+                replaces=self._replaces,
+            )
             sent = time.monotonic()
             now, news = await self._store.gateways.poll(
                 self.id, heartbeat, self._watches(), self._only

@@ -31,7 +31,7 @@ async def verify(store: Store, service: str, release: str, revision: int, at: da
     confirmed = {
         g.id: round(max((g.switched_at - at).total_seconds(), 0) * 1000, 1)
         for g in gateways
-        if g.current and g.switched_at
+        if g.current and g.switched_at and not g.silent
     }
     return Switch(confirmed=confirmed, silent=silent)
 

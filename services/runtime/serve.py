@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import logging
 import resource
 import signal
 import socket
@@ -19,17 +18,14 @@ from ..core.background import background
 from ..core.bus import Bus
 from ..core.bus.streams import StreamBus
 from ..core.store import Store, fitness
+from . import logs
 from .data_dir import DataDir
 from .health import answer_probes
 from .settings import Settings
 
 
 def serve(service: str, listener: socket.socket | None, only: str | None = None) -> None:
-    logging.basicConfig(format=f"%(asctime)s {service} %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("lastgood").setLevel(logging.INFO)
-    # These log every retry of an outage that we report once.
-    for library in ("kafka", "aiokafka", "faust", "mode"):
-        logging.getLogger(library).setLevel(logging.CRITICAL)
+    logs.configure(service)
     with suppress(ValueError, OSError):
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 1 << 16), most))

@@ -78,7 +78,7 @@ class Lane:
 
     async def _compare(self, exchange: Exchange) -> str:
         try:
-            return (await self._comparer.compare(exchange)).cell
+            return await self._comparer.compare(exchange)
         except Exception as error:  # One odd request must not take the whole worker down.
             log.error("could not mirror a request: %s", type(error).__name__)
             return skipped("internal_error")

@@ -1,8 +1,9 @@
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from lastgood.canary.advance import RollBack, Situation, Step, advance, waiting_for
-from lastgood.core.model.evidence import Pair
+from lastgood.core.model.evidence import Key, Pair, skipped
 from lastgood.core.model.state import Hold, Rollout
 from lastgood.core.stats.judge import Judge
 
@@ -65,6 +66,16 @@ def test_undecided_asks_a_person_after_an_hour_and_ends_exposure_after_a_day():
         (evidence(counts(HEALTHY), lost=100), {}, "1,000 of 1,100 requests compared (91%)"),
         (evidence(counts({}), unsettled=counts(HEALTHY)), {}, "after 0 enforced pairs"),
         (evidence(counts(HEALTHY)), {"stage": 1}, "no request"),
+        (evidence(counts(HEALTHY | {Pair(BLOCK, ALLOW, ALLOW): 300})), {}, "baseline drops 75%"),
+        (
+            evidence(
+                counts(HEALTHY, step=1)
+                + counts({Pair(ALLOW, ALLOW): 30}, step=1, live=True)
+                + Counter({Key(1, True, skipped("client_left"), "all"): 10})
+            ),
+            {"stage": 1},
+            "10 of the 40 requests that the candidate served were skipped",
+        ),
         (evidence(counts(HEALTHY, step=1)), {"stage": 1}, "has served 0 of the 20 live requests"),
         (
             evidence(counts(HEALTHY)),

@@ -86,3 +86,11 @@ def test_only_listed_values_become_slices():
     assert slices(b'{"lang": "DE"}', {"x-plan": "pro"}) == ("language=de", "plan=Pro")
     assert slices(b'{"lang": "my secret"}', {}) == ("language=other", "plan=other")
     assert slices(b"\xff", {}) == ("language=other", "plan=other")
+
+
+@pytest.mark.parametrize("content_type", ["text/html", "application/json"])
+def test_without_verdicts_an_answer_must_still_hold_what_the_manifest_points_at(content_type):
+    reader = VerdictReader(documents.policy(verdicts=None), VerdictRule(**LABEL))
+
+    assert reader.rank(Answer(200, 0.1, b"<p>Sign in</p>", content_type)) == FAILED
+    assert reader.rank(Answer(200, 0.1, b'{"v": "anything"}', content_type)) == 0

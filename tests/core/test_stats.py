@@ -95,3 +95,12 @@ def test_bounds_hold_the_estimate_and_agree_with_the_result(pairs):
             assert row.lower <= row.estimate <= row.upper
             assert (row.result == "breach") == (row.lower >= row.limit)
             assert (row.result == "clear") == (row.upper <= row.limit)
+
+
+@pytest.mark.parametrize(("failures", "result"), [(400, "clear"), (800, "breach")])
+def test_the_candidates_live_failures_are_weighed_against_the_baselines(failures, result):
+    healthy = {pair: 10 * n for pair, n in HEALTHY.items()}
+    served_by_baseline = counts(healthy | {Pair(FAILED, ALLOW): 400})
+    served_by_candidate = counts(healthy | {Pair(ALLOW, FAILED): failures}, step=1, live=True)
+
+    assert results(evidence(served_by_baseline + served_by_candidate), 1)["errors"] == result

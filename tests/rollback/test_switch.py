@@ -1,11 +1,13 @@
 """Kill wins."""
 
 import asyncio
+import json
 
 import pytest
 from lastgood.canary import changes
 from lastgood.core.errors import NotFound, Refused
 from lastgood.core.model.audit import Decision
+from lastgood.core.store import keys
 from lastgood.ops import report, rollout
 from lastgood.rollback.switch import KillSwitch
 
@@ -201,3 +203,28 @@ async def test_the_audit_trail_shows_how_a_kill_took_effect(system):
 
     [record] = await until(proof)
     assert record.message.startswith("kill of v2: 1 gateway switched within")
+
+
+async def test_a_gateway_cut_off_long_ago_is_named_when_its_stable_release_is_killed(system):
+    await system.service(stages=canary(100))
+    await system.roll_out("v2")
+    await system.promote()
+    [beat] = map(json.loads, await system.store.redis.hvals(keys.GATEWAYS))
+    beat["seen"] -= 3_600
+    await system.store.redis.hset(keys.GATEWAYS, "cut-off", json.dumps(beat))
+    await system.roll_out("v3")
+
+    assert (await system.kill("v3")).gateways.silent == ()
+    assert (await system.kill("v2")).gateways.silent == ("cut-off",)
+
+
+async def test_a_gateway_that_crashed_and_came_back_is_listed_once(system, monkeypatch):
+    async def crash(_):
+        pass
+
+    await system.service()
+    monkeypatch.setattr(system.store.gateways, "leave", crash)
+    await system.stop("gateway")
+    await system.start("gateway")
+
+    assert len((await system.status()).gateways) == 1

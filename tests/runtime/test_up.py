@@ -1,5 +1,6 @@
 """`lastgood up` and `lastgood demo` as whole processes."""
 
+import asyncio
 import json
 import signal
 import stat
@@ -7,6 +8,7 @@ from functools import partial
 
 import aiohttp
 import pytest
+from yarl import URL
 
 from ..support.processes import foreground, lastgood, up
 from ..support.upstream import Upstream
@@ -63,8 +65,16 @@ async def test_up_restarts_a_dead_service_and_ctrl_c_leaves_nothing_behind(tmp_p
         await until(lambda: console not in running.children)
         assert (await lastgood("status", "--json", cwd=tmp_path)).out == "[]\n"
 
+        gateway = URL(running.url("gateway"))
+        reader, writer = await asyncio.open_connection(gateway.host, gateway.port)
+        writer.write(b"GET / HTTP/1.1\r\nAuthorization: Bearer SECRET\x01\r\n\r\n")
+        assert b" 400 " in await reader.read()
+        writer.close()
+
         assert len(running.children) == 6
-        assert "Traceback" not in await running.end()
+        log = await running.end()
+        assert "Traceback" not in log
+        assert "SECRET" not in log
         assert running.process.returncode == 0
 
 

@@ -2,7 +2,9 @@
 
 import asyncio
 import random
+from contextlib import suppress
 
+import pytest
 from aiohttp import web
 from lastgood.core.model.evidence import Evidence, Key
 from lastgood.core.stats.judge import Judge
@@ -30,13 +32,15 @@ async def test_promotion_ends_mirroring(system):
     async with system.traffic() as seen:
         await system.ended()
     await system.in_step()
-    before = await system.counted(1)
-    calls = len(baseline.calls)
+    await system.stop("gateway")  # So that it has reported everything.
+    await system.start("gateway")
+    before = await system.status()
 
-    assert await system.who_serves() == {"v2": 60}
+    assert await system.who_serves(body={"later": True}) == {"v2": 60}
+    await system.stop("gateway")
     assert {status for _, status in seen} == {200}
     assert (await system.status()).coverage.eligible == before.coverage.eligible
-    assert len(baseline.calls) == calls
+    assert not [call for call in baseline.calls if "later" in call.json]
 
 
 async def test_weakening_in_one_small_slice_is_caught_and_can_be_replayed(system):
@@ -175,3 +179,45 @@ async def test_a_retry_starts_on_fresh_evidence(system):
 
     assert status.state == "promoted"
     assert {row.estimate for row in status.checks} == {0}
+
+
+async def test_a_candidate_that_hangs_only_live_is_caught_though_its_clients_give_up(system):
+    async def impatient():
+        with suppress(TimeoutError):
+            async with asyncio.timeout(1.5):
+                await system.ask()
+
+    await system.service(stages=canary(100))
+    await system.roll_out("v2", lambda call: hang(call) if call.live else honest(call))
+
+    await asyncio.gather(*(impatient() for _ in range(30)))
+
+    assert "errors overall" in (await system.ended()).reason
+
+
+@pytest.mark.parametrize("status", [200, 500])
+async def test_a_failure_too_large_to_mirror_still_counts(system, status):
+    noise = random.Random(1).randbytes(1 << 20)
+    await system.service(stages=canary(100))
+    await system.roll_out("v2", lambda _: web.Response(status=status, body=noise))
+
+    await system.who_serves(25, body={})
+
+    assert "errors overall" in (await system.ended()).reason
+
+
+@pytest.mark.parametrize("status", [401, 429])
+async def test_failures_that_any_live_release_meets_are_not_held_against_the_candidate(
+    system, status
+):
+    def rationed(call):
+        return (
+            web.Response(status=status) if call.live and call.json["n"] % 25 == 0 else honest(call)
+        )
+
+    await system.service(rationed, stages=[{"shadow": 100, "for": 0}, *canary(100)])
+    await system.roll_out("v2", rationed)
+    async with system.traffic():
+        later = await system.status_when(lambda s: s.exposed.requests > 1_500 or s.reason)
+
+    assert later.state == "canary"

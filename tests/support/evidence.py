@@ -21,5 +21,5 @@ def evidence(settled, unsettled=None, lost=0):
     everything = settled + (unsettled or Counter())
     eligible = Counter({0: lost})
     for key, n in everything.items():
-        eligible[key.step] += n * (key.slice == OVERALL and Pair.of(key.cell) is not None)
+        eligible[key.step] += n * (key.slice == OVERALL)
     return Evidence(everything, settled, eligible)

@@ -81,5 +81,7 @@ def _read(name: str, field: Location, tree: Tree) -> bytes:
         if file.stat().st_size > MAX_BYTES:
             raise BadInput(f"{tree.where(field)}: {name} is over {MAX_BYTES >> 20} MiB")
         return file.read_bytes()
-    except OSError as error:
-        raise BadInput(f"{tree.where(field)}: {name[:80]!r}: {error.strerror}") from None
+    except (OSError, ValueError) as error:
+        raise BadInput(
+            f"{tree.where(field)}: {name[:80]!r}: {getattr(error, 'strerror', error)}"
+        ) from None

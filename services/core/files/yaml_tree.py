@@ -41,7 +41,8 @@ def read_trees(path: Path) -> list[Tree]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise BadInput(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
-        nodes = list(YAML(typ="safe", pure=True).compose_all(path.read_bytes()))
+        roots = YAML(typ="safe", pure=True).compose_all(path.read_bytes())
+        trees = [_tree(path, root) for root in roots]
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     except RecursionError:
@@ -50,13 +51,15 @@ def read_trees(path: Path) -> list[Tree]:
         if mark := getattr(error, "problem_mark", None):
             raise BadInput(f"{path}:{mark.line + 1}: {getattr(error, 'problem', '')}") from None
         raise BadInput(f"{path}: not UTF-8 text: {str(error).splitlines()[0]}") from None
-    trees = []
-    for node in nodes:
-        tree = Tree(path)
-        tree.value = _convert(node, (), tree)
-        if tree.value is not None:
-            trees.append(tree)
-    return trees
+    except (AssertionError, ValueError) as error:  # ruamel's, for a bad directive or number.
+        raise BadInput(f"{path}: not YAML 1.2: {error}") from None
+    return [tree for tree in trees if tree.value is not None]
+
+
+def _tree(path: Path, root: Node) -> Tree:
+    tree = Tree(path)
+    tree.value = _convert(root, (), tree)
+    return tree
 
 
 def _convert(node: Node, at: Location, tree: Tree) -> Any:
@@ -79,7 +82,7 @@ def _convert_mapping(node: MappingNode, at: Location, tree: Tree) -> dict[str, A
     own: dict[str, Any] = {}
     for key, value in node.value:
         line = key.start_mark.line + 1
-        if _kind(key) == "merge" and isinstance(value, MappingNode) and value is not node:
+        if _kind(key) == "merge" and isinstance(value, MappingNode):
             merged |= _convert_mapping(value, at, tree)
         elif not isinstance(key.value, str):
             raise BadInput(f"{tree.path}:{line}: a key must be plain text")

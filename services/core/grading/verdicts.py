@@ -32,14 +32,11 @@ class VerdictReader:
             return FAILED
         if (body := decode(answer.body, answer.encoding, MAX_ANSWER)) is None:
             return FAILED
-        if self._find:
-            value = self._find(json_body.parse(body))
-        elif answer.content_type.startswith("text/html"):
+        if answer.content_type.startswith("text/html") and json_body.parse(body) is None:
             return FAILED  # An error or sign-in page from something in front of the release.
-        else:
-            value = body.decode(errors="replace")
+        value = self._find(json_body.parse(body)) if self._find else body.decode(errors="replace")
         if not self._rule:
-            return 0
+            return FAILED if value is None else 0
         label = self._label(value)
         return FAILED if label is None else self._ranks.get(label.strip().casefold(), FAILED)
 

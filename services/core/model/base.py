@@ -68,7 +68,7 @@ def _base_url(text: str) -> str:
 def _json_path(text: str) -> str:
     try:
         jsonpath_rfc9535.compile(text)
-    except jsonpath_rfc9535.JSONPathError as error:
+    except (jsonpath_rfc9535.JSONPathError, OverflowError, RecursionError) as error:
         raise ValueError(f"{text!r} is not a JSONPath like $.verdict: {error}") from None
     return text
 

@@ -19,9 +19,16 @@ class Request(Struct, frozen=True, array_like=True, gc=False):
     body: bytes
 
 
+BROKEN = 0
+"""In place of a status: no complete answer came."""
+ABANDONED = -1
+"""The client gave up before the first byte."""
+OVERSIZE = -2
+"""The answer was served, and is too large to grade."""
+
+
 class Answer(Struct, frozen=True, array_like=True, gc=False):
     status: int
-    """0 when no complete answer came."""
     seconds: float
     body: bytes = b""
     content_type: str = ""

@@ -22,14 +22,15 @@ OTHER = "other"
 MAX_SLICES = 1_000
 
 _CREDENTIAL = re.compile(
-    r"auth|cookie|key|token|secret|passw|credential|session|signature|jwt|^(sig|code)$", re.I
+    r"(auth(ori[sz]ation|entication)?|cookie|key|token|secret|passw(or)?d|credentials?"
+    r"|session(id)?|signature|jwt)(?![a-z])|^(sig|code|pwd)$"
 )
 _HEADER = r"[A-Za-z0-9_-]+"
 
 
 def is_credential(name: str) -> bool:
     """Whether a header or query parameter of this name may prove who the caller is."""
-    return _CREDENTIAL.search(name) is not None
+    return _CREDENTIAL.search(re.sub("(?<=[a-z])(?=[A-Z])", "-", name).lower()) is not None
 
 
 def _route(text: str) -> str:
@@ -148,6 +149,7 @@ class Policy(Frozen):
     routes: Annotated[tuple[Route, ...], Field(min_length=1)]
     unit: Source | None = None
     mirror_headers: tuple[Annotated[str, AfterValidator(_mirrorable_header)], ...] = ()
+    mirror_query: tuple[Label, ...] = ()
     plain_events: bool = False
     verdicts: Verdicts | None = None
     slices: dict[Name, Slicing] = {}
@@ -164,6 +166,8 @@ class Policy(Frozen):
         for earlier, later in pairwise(self.stages):
             if (later.canary or 0) < (earlier.canary or 0):
                 raise ValueError(f"stages must not lower exposure: {later} follows {earlier}")
+        if self.stages[0].approval:
+            raise ValueError("the first stage cannot need approval: starting the rollout is that")
         if len(self.slice_names) - 1 > MAX_SLICES:
             raise ValueError(f"{len(self.slice_names) - 1} slices; the limit is {MAX_SLICES}")
         if not self.limits(OVERALL):
@@ -184,6 +188,11 @@ class Policy(Frozen):
         return frozenset(
             f"{name}={value}" for name, slicing in self.slices.items() for value in slicing.critical
         )
+
+    @property
+    def mildest_enforcing(self) -> int:
+        """Its rank. With no verdicts every answer has rank 0, and none enforces."""
+        return len(self.verdicts.allowing) if self.verdicts else 1
 
     def limits(self, slice_name: str) -> dict[str, float]:
         """The checks that apply in a slice, each with its limit."""

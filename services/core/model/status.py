@@ -30,6 +30,8 @@ class GatewayStatus(Frozen):
     current: bool
     """Whether it routes by the service's latest revision."""
     last_seen: datetime
+    silent: bool = False
+    """Its lease has run out, so it serves only its stable release, if it is running at all."""
     switched_at: datetime | None
 
 

@@ -21,15 +21,20 @@ class Anonymiser:
             source.removeprefix("header:") for source in sources if source.startswith("header:")
         ]
         names = (*_ALWAYS, *read, *policy.mirror_headers)
+        self._vouched_for = policy.mirror_query
         self._kept = {name.lower() for name in names if not is_credential(name)}
 
     def request(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Request:
         if "?" in target:
             path, _, query = target.partition("?")
-            kept = [p for p in query.split("&") if not is_credential(unquote_plus(p.split("=")[0]))]
+            kept = [part for part in query.split("&") if self._is_harmless(part)]
             target = f"{path}?{'&'.join(kept)}" if kept else path
         copied = {name: _text(headers[name]) for name in self._kept if name in headers}
         return Request(method, _text(target), copied, body)
+
+    def _is_harmless(self, parameter: str) -> bool:
+        name = unquote_plus(parameter.partition("=")[0])
+        return name in self._vouched_for or not is_credential(name)
 
 
 def _text(wire: str) -> str:

@@ -11,6 +11,7 @@ from ..model.audit import Finding, Result
 from ..model.evidence import Evidence, Pair
 from ..model.policy import OVERALL, Policy
 from . import betting
+from .background import backgrounds
 from .betting import Floats
 from .checks import CHECKS
 
@@ -52,12 +53,12 @@ class Judge:
         self.above = betting.log_returns(self.limits)
         self.below = betting.log_returns(-self.limits)
         self._rows = {(test.check, test.slice): row for row, test in enumerate(self.tests)}
-        self._enforcing = len(policy.verdicts.allowing) if policy.verdicts else 1
+        self._enforcing = policy.mildest_enforcing
 
     def weigh(self, evidence: Evidence, step: int) -> "Findings":
         """Judge the evidence of a rollout that is now at `step`."""
-        against = np.zeros((2, step + 1, len(self.tests), 3))
-        favouring = np.zeros((step + 1, len(self.tests), 3))
+        shape = (2, step + 1, len(self.tests), 3)
+        against, favouring = np.zeros(shape), np.zeros(shape)  # First by who served.
         for key, n in evidence.counts.items():
             pair = Pair.of(key.cell)
             if pair is None or key.step > step:
@@ -67,13 +68,21 @@ class Judge:
                 row = self._rows.get((name, key.slice))
                 if row is None or (score := check.score(pair, self._enforcing)) is None:
                     continue
-                scopes = slice(None) if key.by_candidate else POOLED
+                at = int(key.by_candidate), key.step, row
                 # A fast failure may be half of an outage whose slow half has not come in yet.
                 fair = settled if pair.candidate < 0 and score.toward_breach > 0 else n
-                against[scopes, key.step, row, score.toward_breach + 1] += fair
-                favouring[key.step, row, score.toward_clear + 1] += settled
+                against[*at, score.toward_breach + 1] += fair
+                favouring[*at, score.toward_clear + 1] += settled
+        for slice_name, background in backgrounds(evidence.counts).items():
+            for name in ("errors", "weakening"):
+                if (row := self._rows.get((name, slice_name))) is not None:
+                    _credit(against[LIVE, :, row], background.at_most)
+                    _credit(favouring[LIVE, :, row], background.likely)
+                    if name == "errors":
+                        _debit(favouring[POOLED, :, row], background.likely)
+        against[POOLED] += against[LIVE]
         since_each_step = against[:, ::-1].cumsum(axis=1)[:, ::-1]
-        return Findings(self, since_each_step, favouring)
+        return Findings(self, since_each_step, favouring.sum(axis=0))
 
 
 @dataclass(frozen=True)
@@ -102,7 +111,7 @@ class Findings:
         rows = np.flatnonzero(
             (overall | self.judge.critical) & ~_is_clear(counts, self.judge.below)
         )
-        return [(self.judge.tests[row], int(counts[row].sum())) for row in rows]
+        return [(self.judge.tests[row], round(counts[row].sum())) for row in rows]
 
     @cached_property
     def table(self) -> tuple[Finding, ...]:
@@ -126,7 +135,7 @@ class Findings:
 
         def finding(row: int) -> Finding:
             counts, test = against[first_step[row], row], judge.tests[row]
-            n = int(counts.sum())
+            n = round(counts.sum())
             result: Result = "breach" if breached[row] else "clear" if clear[row] else "undecided"
             if breached[row] and (first_step[row] or live_only[row] or upper[row] < lower[row]):
                 upper[row] = 1
@@ -147,6 +156,17 @@ class Findings:
     @cached_property
     def _suspicion(self) -> Floats:
         return _suspicion(self.against, self.judge.above)
+
+
+def _credit(counts: Floats, share: float) -> None:
+    """Turn this share of the pairs from ties into pairs in which the baseline did worse."""
+    moved = np.minimum(share * counts.sum(axis=-1), counts[..., 1])
+    counts += moved[..., None] * [1, -1, 0]
+
+
+def _debit(counts: Floats, share: float) -> None:
+    moved = np.minimum(share * counts.sum(axis=-1), counts[..., 0])
+    counts -= moved[..., None] * [1, -1, 0]
 
 
 def _by_first_step(against: Floats, returns: Floats) -> Floats:

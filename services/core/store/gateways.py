@@ -30,6 +30,8 @@ class Heartbeat(Frozen):
     services: dict[str, Applied]
     routes: bool
     """False for a console, which reports posted events the way a gateway does requests."""
+    replaces: str | None = None
+    """The id that this gateway had before it restarted."""
     seen: datetime | None = None
 
 
@@ -82,14 +84,15 @@ class Gateways:
         await self._redis.hdel(keys.GATEWAYS, gateway)
 
     async def serving(self, service: str, revision: int) -> tuple[GatewayStatus, ...]:
-        """The gateways heard from in the last minute, and whether each has reached `revision`."""
-        stored = await self._redis.hgetall(keys.GATEWAYS)
+        """The gateways that have not signed off, and whether each has reached `revision`."""
+        stored, (now, _) = await self._redis.pipeline().hgetall(keys.GATEWAYS).time().execute()
         beats = {name.decode(): Heartbeat.model_validate_json(b) for name, b in stored.items()}
         return tuple(
             GatewayStatus(
                 id=name,
                 current=applied.revision >= revision,
                 last_seen=beat.seen,
+                silent=now - beat.seen.timestamp() > LEASE,
                 switched_at=applied.at,
             )
             for name, beat in sorted(beats.items())

@@ -2,12 +2,16 @@
 -- cannot be down while traffic flows. Returns the time, and each state that the gateway lacks.
 
 local gateway, heartbeat, watches, only = ARGV[1], ARGV[2], cjson.decode(ARGV[3]), ARGV[4]
-local known = cjson.decode(heartbeat).services
+local beat = cjson.decode(heartbeat)
+local known = beat.services
 
+if beat.replaces ~= cjson.null then redis.call('HDEL', GATEWAYS, beat.replaces) end
 redis.call('HSET', GATEWAYS, gateway, with(heartbeat, 'seen', now_text))
 local everyone = redis.call('HGETALL', GATEWAYS)
 for i = 1, #everyone, 2 do
-  if now - cjson.decode(everyone[i + 1]).seen > 60 then redis.call('HDEL', GATEWAYS, everyone[i]) end
+  -- A gateway that never signed off may be cut off and still serving, so a kill must name it.
+  local other = cjson.decode(everyone[i + 1])
+  if now - other.seen > (other.routes and DAY or 60) then redis.call('HDEL', GATEWAYS, everyone[i]) end
 end
 
 -- Adds up the time for which requests have flowed. Each commit of evidence resets it.

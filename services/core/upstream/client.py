@@ -21,6 +21,8 @@ def session() -> aiohttp.ClientSession:
 
 
 def answer(response: aiohttp.ClientResponse, body: bytes, seconds: float) -> Answer:
+    if not 200 <= response.status < 300:
+        return Answer(response.status, seconds)
     media_type = response.headers.get(hdrs.CONTENT_TYPE, "").lower()
     encoding = response.headers.get(hdrs.CONTENT_ENCODING, "")
     if not (media_type + encoding).isascii():

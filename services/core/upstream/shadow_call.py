@@ -6,7 +6,7 @@ import time
 import aiohttp
 from yarl import URL
 
-from ..model.events import Answer, Request
+from ..model.events import BROKEN, OVERSIZE, Answer, Request
 from ..model.manifest import Release
 from ..protocols.assembly import assemble
 from ..protocols.encoding import MAX_ANSWER
@@ -18,7 +18,7 @@ SHADOW_HEADER = "X-Lastgood-Shadow"
 async def ask(
     session: aiohttp.ClientSession, release: Release, request: Request, timeout: float
 ) -> Answer:
-    """Raises BadInput if the manifest cannot be applied. Any failure of the call is status 0."""
+    """Raises BadInput if the manifest cannot be applied. Any failure of the call is BROKEN."""
     url = URL(f"{release.manifest.shadow_upstream}{request.target}", encoded=True)
     body = assemble(release, request.body)
     began = time.monotonic()
@@ -37,7 +37,7 @@ async def ask(
             while not response.content.at_eof():
                 content += await response.content.readany()
                 if len(content) > MAX_ANSWER:
-                    return Answer(0, time.monotonic() - began)
+                    return Answer(OVERSIZE, time.monotonic() - began)
     except (aiohttp.ClientError, OSError):
-        return Answer(0, time.monotonic() - began)
+        return Answer(BROKEN, time.monotonic() - began)
     return answer(response, bytes(content), time.monotonic() - began)
