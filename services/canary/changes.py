@@ -7,7 +7,7 @@ from ..core.model.audit import Action, Decision, Finding
 from ..core.model.policy import Policy
 from ..core.model.state import Hold, HoldKind, ServiceState
 from ..core.model.status import Exposure
-from ..core.words import count, percent
+from ..core.words import count, figure
 from .advance import where
 
 
@@ -60,13 +60,32 @@ def hold(state: ServiceState, kind: HoldKind, why: str, now: datetime) -> Change
     return Change(held, "pause" if kind == "paused" else "hold", message)
 
 
-def breach_message(candidate: str, breach: Finding, exposed: Exposure) -> str:
-    scope = " on live traffic" if breach.live_only else ""
+def abort(state: ServiceState, how: str) -> Change:
+    assert state.rollout
+    message = f"{state.rollout.candidate} {how}"
+    ended = state.rollout.model_copy(update={"outcome": "aborted", "reason": message})
+    return Change(state.but(rollout=ended, hold=None), "abort", message)
+
+
+def breach_message(policy: Policy, candidate: str, breach: Finding, exposed: Exposure) -> str:
     # A policy without a unit has no users to count.
     counts_users = exposed.users or not exposed.requests
     harm = count(exposed.users, "user") if counts_users else count(exposed.requests, "request")
-    return (
-        f"{candidate} rolled back: {breach.check} {where(breach.slice)}{scope} is "
-        f"{percent(breach.estimate or 0)} (at least {percent(breach.lower or 0)}), "
-        f"limit {percent(breach.limit)}; {harm} exposed"
+    blame = ""
+    if spec := policy.graders.get(breach.check):
+        owner = spec.owner or policy.owner
+        blame = f" ({spec.severity} {spec.failure_type}{f', owned by {owner}' if owner else ''})"
+    return f"{candidate} rolled back: {_what(breach)}{blame}; {harm} exposed"
+
+
+def _what(breach: Finding) -> str:
+    if breach.check == "side_effect":
+        return "it declared a side effect in a mirrored call"
+    if breach.unit == "count":
+        return f"{count(int(breach.estimate or 0), 'answer')} failed {breach.check}"
+    check = " ".join(filter(None, (breach.quantile, breach.check)))
+    estimate, lower, limit = (
+        figure(x, breach.unit) for x in (breach.estimate, breach.lower, breach.limit)
     )
+    scope = " on live traffic" if breach.live_only else ""
+    return f"{check} {where(breach.slice)}{scope} is {estimate} (at least {lower}), limit {limit}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 
 from ..core.errors import LastgoodError
 from ..core.model.audit import Decision, Finding
@@ -10,7 +11,7 @@ from ..core.outage import Outage
 from ..core.store import Store
 from ..rollback.switch import KillSwitch
 from . import changes
-from .advance import RollBack, Situation, Step, Wait, advance
+from .advance import Abort, RollBack, Situation, Step, Wait, advance
 from .assessor import Assessor
 
 log = logging.getLogger(__name__)
@@ -30,13 +31,15 @@ class Controller:
     async def run(self) -> None:
         outage = Outage("judge rollouts")
         while True:
+            began = time.monotonic()
             with outage:
                 for service in await self._store.services.names():
                     try:
                         await self.look_at(service)
                     except LastgoodError as error:
                         log.error("cannot judge %s: %s", service, error)
-            await asyncio.sleep(_INTERVAL)
+            # With hundreds of slices a look takes a while, and counting needs the time more.
+            await asyncio.sleep(min(max(_INTERVAL, 3 * (time.monotonic() - began)), 1))
 
     async def look_at(self, service: str) -> None:
         state = await self._store.services.read(service)
@@ -49,6 +52,8 @@ class Controller:
             case RollBack(breach):
                 await self._roll_back(service, at, breach)
                 return
+            case Abort(why):
+                change = changes.abort(state, f"aborted: {why}")
             case Wait(kind, why):
                 change = changes.hold(state, kind, why, at.now)
             case Step():
@@ -56,7 +61,7 @@ class Controller:
                 because = f"{at.policy.stages[at.rollout.stage]} was clear on {compared:,} pairs"
                 change = changes.step(state, at.policy, at.now, because)
         deciding = at.policy.critical_slices | {OVERALL}
-        findings = tuple(row for row in at.findings.table if row.slice in deciding)
+        findings = tuple(row for row in at.table if row.slice in deciding)
         if await self._store.services.write(change.state, change.by(ACTOR, findings)):
             log.info("%s: %s", service, change.message)
 
@@ -67,7 +72,9 @@ class Controller:
             actor=ACTOR,
             release=at.rollout.candidate,
             rollout=at.rollout.id,
-            message=changes.breach_message(at.rollout.candidate, breach, at.evidence.exposed),
+            message=changes.breach_message(
+                at.policy, at.rollout.candidate, breach, at.evidence.exposed
+            ),
             findings=(breach,),
             counts={
                 str(key): (n, at.evidence.settled.get(key, 0))

@@ -19,6 +19,7 @@ app = App(
 _COMMANDS: list[Callable[..., None]] = [
     run.demo, scaffold.init, run.up, run.serve,
     operate.apply, operate.adopt, operate.status, operate.history, operate.kill,
+    operate.disagreements,
 ]  # fmt: skip
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)

@@ -4,6 +4,7 @@ import sys
 import time
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from ..console.client import Client
 from ..core.errors import BadInput, Unavailable
@@ -112,3 +113,34 @@ def kill(
     say(report, as_json)
     if report["gateways"]["silent"]:
         sys.exit(Unavailable.exit_code)
+
+
+def disagreements(
+    service: str,
+    /,
+    *,
+    slice: str = "all",
+    forget: str | None = None,
+    actor: Actor = None,
+    as_json: Json = False,
+) -> None:
+    """Show a redacted sample of the latest rollout's pairs that disagree.
+
+    Parameters
+    ----------
+    slice
+        Only this slice, such as language=de.
+    forget
+        Instead, delete all that is kept of this unit, from every rollout.
+    """
+    client, path = console(actor), ("services", service, "disagreements")
+    if forget is not None:
+        say(client.post(*path, "forget", unit=forget), as_json)
+        return
+    found = client.get(*path, query=f"?slice={quote(slice)}")
+    if as_json:
+        print_json(found)
+    else:
+        from . import tables
+
+        tables.terminal().print(tables.disagreements(found))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from .connect import console
 from .output import say
@@ -15,6 +15,12 @@ Host = Annotated[str, Parameter(help="The address to listen on.")]
 Only = Annotated[
     str | None,
     Parameter(name="--service", help="Serve this one service at the gateway's root."),
+]
+Workers = Annotated[
+    int,
+    Parameter(
+        validator=validators.Number(gte=1, lte=256), help="Gateway processes on the one port."
+    ),
 ]
 _PORTS = {"gateway": 8080, "console": 8700}
 
@@ -41,6 +47,7 @@ def up(
     console_port: int = _PORTS["console"],
     host: Host = "127.0.0.1",
     only: Only = None,
+    workers: Workers = 1,
 ) -> None:
     """Run every service in the foreground, until Ctrl-C.
 
@@ -60,7 +67,12 @@ def up(
     with (
         suppress(KeyboardInterrupt),
         running(
-            DataDir(), host=host, gateway_port=gateway_port, console_port=console_port, only=only
+            DataDir(),
+            host=host,
+            gateway_port=gateway_port,
+            console_port=console_port,
+            only=only,
+            workers=workers,
         ) as stack,
     ):
         client = replace(console(), url=stack.console_url)
@@ -83,6 +95,7 @@ def serve(
     host: Host = "127.0.0.1",
     port: int | None = None,
     only: Only = None,
+    workers: Workers = 1,
     fd: Annotated[int | None, Parameter(show=False)] = None,
 ) -> None:
     """Run one service. Start as many of each as you need.
@@ -95,14 +108,20 @@ def serve(
     """
     import socket
 
-    from ..runtime import serve
     from ..runtime.listener import listen
+    from ..runtime.workers import run as run_workers
 
     port = _PORTS.get(name) if port is None else port
-    if fd is not None:
-        serve.serve(name, socket.socket(fileno=fd), only)
+    listener = socket.socket(fileno=fd) if fd is not None else None
+    if not listener and port is not None:
+        listener = listen(host, port)
+    if name == "gateway" and listener and workers > 1:
+        _stop_on_signals()
+        run_workers(workers, listener, only)
     else:
-        serve.serve(name, None if port is None else listen(host, port), only)
+        from ..runtime.serve import serve
+
+        serve(name, listener, only)
 
 
 def _stop_on_signals() -> None:

@@ -4,22 +4,56 @@ import json
 from importlib.resources import files
 from pathlib import Path
 from string import Template
+from typing import NamedTuple
 
 from ..core.errors import BadInput, Refused
+from ..runtime.data_dir import DataDir, new_client_key
 from .output import Json, say
 
 
-def init(service: str, /, *, upstream: str, as_json: Json = False) -> None:
+class _Provider(NamedTuple):
+    credential: str
+    url: str
+    routes: list[str]
+    base_path: str
+    """What its official client expects at the end of `base_url`."""
+
+
+_OPENAI = _Provider(
+    "OPENAI", "https://api.openai.com", ["POST /v1/chat/completions", "POST /v1/responses"], "/v1"
+)
+_ANTHROPIC = _Provider("ANTHROPIC", "https://api.anthropic.com", ["POST /v1/messages"], "")
+
+
+def init(
+    service: str = "chat",
+    /,
+    *,
+    upstream: str | None = None,
+    openai: bool = False,
+    anthropic: bool = False,
+    as_json: Json = False,
+) -> None:
     """Write a policy and a first manifest into a folder named after the service.
 
     Parameters
     ----------
     upstream
-        The base URL of the release that serves today.
+        The base URL of the release that serves today; for an LLM, by default its provider's.
+    openai
+        For an application that calls OpenAI's API, or any server that speaks it.
+    anthropic
+        For an application that calls Anthropic's API.
     """
+    provider = _OPENAI if openai else _ANTHROPIC if anthropic else None
+    if (openai and anthropic) or not (provider or upstream):
+        raise BadInput("give --upstream URL, or one of --openai and --anthropic")
+    if provider:
+        upstream = (upstream or provider.url).rstrip("/").removesuffix("/v1")
+
     from pydantic import TypeAdapter, ValidationError
 
-    from ..core.model.base import BaseUrl, Name
+    from ..core.model.base import BaseUrl, Name, origin_of
 
     release = f"{service}-1"
     try:
@@ -30,18 +64,33 @@ def init(service: str, /, *, upstream: str, as_json: Json = False) -> None:
     targets = {"policy.yaml": folder / "policy.yaml", "manifest.yaml": folder / f"{release}.yaml"}
     if existing := [str(path) for path in targets.values() if path.exists()]:
         raise Refused(f"{existing[0]} already exists; nothing was written")
-    values = {"service": service, "release": release, "upstream": upstream}
+    values: dict[str, object] = {"service": service, "release": release, "upstream": upstream}
+    if provider and upstream:
+        values |= {
+            "credential": provider.credential,
+            "routes": provider.routes,
+            "origin": origin_of(upstream),
+        }
     quoted = {name: json.dumps(value) for name, value in values.items()}
     try:
         folder.mkdir(exist_ok=True)
         for template, path in targets.items():
-            text = (files(__package__) / "templates" / template).read_text()
+            text = (
+                files(__package__) / "templates" / f"{'llm-' * bool(provider)}{template}"
+            ).read_text()
             path.write_text(Template(text).safe_substitute(quoted))
     except OSError as error:
         raise BadInput(f"cannot write into {folder}: {error.strerror}") from None
     written = [str(path) for path in targets.values()]
-    message = (
-        f"wrote {' and '.join(written)}\nEdit them, then run:\n"
-        f"  lastgood up {folder}\n  lastgood adopt {service} {release}"
-    )
-    say({"message": message, "files": written}, as_json)
+    steps = [f"lastgood up {folder}", f"lastgood adopt {service} {release}"]
+    closing = []
+    if provider:
+        data = DataDir()
+        data.secret("client_keys", new_client_key)
+        steps.insert(0, f"export LASTGOOD_SECRET_{provider.credential}=<the provider's key>")
+        closing = [
+            f"Give your client the base URL http://127.0.0.1:8080/{service}{provider.base_path}",
+            f"and, as its API key, the one in {data.path / 'client_keys'}",
+        ]
+    lines = [f"wrote {' and '.join(written)}", "Edit them, then run:", *(f"  {s}" for s in steps)]
+    say({"message": "\n".join(lines + closing), "files": written}, as_json)

@@ -7,7 +7,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ..core.words import count, percent
+from ..core.words import count, figure
 from .output import harmless
 
 _STYLES = {
@@ -44,6 +44,22 @@ def history(decisions: list[dict[str, Any]]) -> Table:
         at = f"{datetime.fromisoformat(decision['at']):%Y-%m-%d %H:%M:%S}"
         table.add_row(at, *(text(decision[field]) for field in ("actor", "action", "message")))
     return table
+
+
+def disagreements(found: list[dict[str, Any]]) -> RenderableType:
+    grid = Table.grid(padding=(0, 2))
+    for one in found:
+        at = f"{datetime.fromisoformat(one['at']):%m-%d %H:%M}"
+        grid.add_row(text(at, "bold"), text(", ".join(one["why"] + one["slices"]), "bold"))
+        grid.add_row(text("request", "dim"), text(one["request"]))
+        for side in ("baseline", "candidate"):
+            if shown := one[side]:
+                status = f"status {shown['status']}" if shown["status"] != 200 else None
+                calls = (f"calls {call}" for call in shown["tool_calls"])
+                lines = filter(None, (shown["verdict"], status, shown["text"], *calls))
+                grid.add_row(text(side, "dim"), text("\n".join(lines)))
+        grid.add_row()
+    return grid if found else text("No disagreement has been kept.")
 
 
 def _table(*headers: str) -> Table:
@@ -88,9 +104,18 @@ def _summary(one: dict[str, Any]) -> Table:
                 f"{coverage['eligible']:,} eligible" + (f": {fates}" if fates else "")
             ),
         }
-    for field, style in (("hold", "bold yellow"), ("waiting_for", ""), ("reason", "")):
+    for field, style in (
+        ("hold", "bold yellow"),
+        ("waiting_for", ""),
+        ("reason", ""),
+        ("warning", "yellow"),
+    ):
         if one[field]:
             rows[field.replace("_", " ")] = text(one[field], style)
+    if one["models"]:
+        rows["models"] = text(
+            "; ".join(f"{side} {', '.join(ran)}" for side, ran in one["models"].items())
+        )
     late = [g["id"] for g in one["gateways"] if g["silent"] or not g["current"]]
     rows["gateways"] = text(f"{len(one['gateways']) - len(late)} current")
     if late:
@@ -114,13 +139,16 @@ def _checks(one: dict[str, Any]) -> list[RenderableType]:
     )
     table = _table("check", "slice", "n", "estimate", "bounds", "limit", "result")
     for row in rows[:_MAX_ROWS]:
+        estimate, lower, upper, limit = (
+            figure(row[name], row["unit"]) for name in ("estimate", "lower", "upper", "limit")
+        )
         table.add_row(
-            row["check"] + (" (live)" if row["live_only"] else ""),
+            " ".join(filter(None, (row["check"], row["quantile"], "(live)" * row["live_only"]))),
             text(row["slice"]),
             f"{row['n']:,}",
-            percent(row["estimate"]) if row["n"] else "-",
-            f"{percent(row['lower'])} to {percent(row['upper'])}" if row["n"] else "-",
-            percent(row["limit"]),
+            estimate if row["n"] else "-",
+            f"{lower} to {upper}" if row["n"] and row["unit"] != "count" else "-",
+            limit,
             _styled(row["result"]),
         )
     hidden = len(rows) - _MAX_ROWS

@@ -1,5 +1,6 @@
 """The API's routes. Each one only hands its arguments to an operation."""
 
+from dataclasses import replace
 from typing import Annotated
 from urllib.parse import unquote
 
@@ -10,8 +11,9 @@ from ..core.errors import BadInput
 from ..core.model.audit import Decision
 from ..core.model.base import Frozen, Name
 from ..core.model.bundle import Bundle
+from ..core.model.disagreement import Disagreement
 from ..core.model.status import KillReport, Outcome, Status
-from ..ops import kill, register, report, rollout
+from ..ops import disagreements, kill, register, report, rollout
 from ..ops.context import Context
 
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2_000)]
@@ -33,6 +35,10 @@ class Approval(Remark):
     early: bool = False
 
 
+class Erasure(Frozen):
+    unit: Annotated[str, StringConstraints(min_length=1)]
+
+
 class KillOrder(Frozen):
     release: Name | None = None
     reason: Reason
@@ -42,7 +48,8 @@ async def _context(request: Request, x_lastgood_actor: Annotated[str, Header()] 
     actor = unquote(x_lastgood_actor).strip()
     if not (0 < len(actor) <= 100 and actor.isprintable()):
         raise BadInput("the actor's name must be 1 to 100 printable characters")
-    return Context(request.app.state.store, request.app.state.assessor, actor)
+    anyone: Context = request.app.state.context
+    return replace(anyone, actor=actor)
 
 
 _NO_REMARK = Approval()
@@ -106,3 +113,13 @@ async def abort(caller: Caller, service: Name, body: Remark = _NO_REMARK) -> Out
 @router.post("/services/{service}/kill")
 async def kill_release(caller: Caller, service: Name, body: KillOrder) -> KillReport:
     return await kill.kill(caller, service, body.release, body.reason)
+
+
+@router.get("/services/{service}/disagreements")
+async def sample(caller: Caller, service: Name, slice: str = "all") -> list[Disagreement]:
+    return await disagreements.sample(caller, service, slice)
+
+
+@router.post("/services/{service}/disagreements/forget")
+async def forget(caller: Caller, service: Name, body: Erasure) -> Outcome:
+    return await disagreements.forget(caller, service, body.unit)

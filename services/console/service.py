@@ -24,9 +24,9 @@ from . import api, errors, ingest, metrics
 from .guard import Guard
 
 
-def create_app(store: Store, intake: Intake, token: str) -> FastAPI:
+def create_app(store: Store, seal: Seal, intake: Intake, token: str) -> FastAPI:
     app = FastAPI(title="lastgood", version="1", docs_url=None, redoc_url=None)
-    app.state.store, app.state.assessor = store, Assessor(store)
+    app.state.context = Context(store, seal, Assessor(store), "api")
     app.state.intake = intake
     app.add_middleware(ingest.Mirrored, intake=intake)
     app.add_middleware(Guard, token=token)
@@ -41,7 +41,7 @@ def create_app(store: Store, intake: Intake, token: str) -> FastAPI:
 
     @app.get("/metrics")
     async def scrape() -> Response:
-        statuses = await report.statuses(Context(store, app.state.assessor, "metrics"))
+        statuses = await report.statuses(app.state.context)
         page = metrics.render(statuses, await store.rejects.counts())
         return Response(page, media_type=CONTENT_TYPE_LATEST)
 
@@ -64,7 +64,7 @@ async def run(store: Store, bus: Bus, seal: Seal, listener: socket.socket, token
         async with background() as tasks:
             if not isinstance(bus, StreamBus):
                 tasks.create_task(consume(bus, "events", published, store, seal))
-            await _serve(create_app(store, intake, token), listener)
+            await _serve(create_app(store, seal, intake, token), listener)
 
 
 async def _serve(app: FastAPI, listener: socket.socket) -> None:

@@ -8,6 +8,19 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if abs(share) >= 0.095 else f"{100 * round(share, 4) + 0:.2g}%"
 
 
+def figure(value: float | None, unit: str) -> str:
+    """A check's figure, which is a share, a ratio or a count."""
+    if value is None:
+        return "unknown"
+    return (
+        percent(value)
+        if unit == "share"
+        else f"{value:.3g}x"
+        if unit == "ratio"
+        else f"{value:,.0f}"
+    )
+
+
 def duration(seconds: float) -> str:
     for size, unit in ((86_400, "d"), (3_600, "h"), (60, "min")):
         if seconds >= 2 * size:

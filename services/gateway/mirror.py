@@ -33,11 +33,14 @@ class Mirror:
         """Count a request as eligible. It must end in one call of `send` or `skip`."""
         self._reporter.tallies[rollout].eligible[Origin(self._gateway, tick, step)] += 1
 
-    def expose(self, rollout: str, unit: str | None) -> None:
+    def pseudonym(self, unit: str | None) -> str:
+        return self._seal.pseudonym(unit) if unit else ""
+
+    def expose(self, rollout: str, pseudonym: str) -> None:
         tally = self._reporter.tallies[rollout]
         tally.exposed_requests += 1
-        if unit:
-            tally.exposed_units.add(self._seal.pseudonym(unit))
+        if pseudonym:
+            tally.exposed_units.add(pseudonym)
 
     def skip(self, rollout: str, tick: int, step: int, by_candidate: bool, reason: str) -> None:
         origin = Origin(self._gateway, tick, step)
@@ -50,6 +53,10 @@ class Mirror:
         )
         turned_away = answer and answer.status in (401, 403) and not exchange.by_candidate
         room = MAX_EXCHANGE - overhead - len(request.body)
+        if room < 0 and exchange.by_candidate:
+            # It cannot be mirrored, but the critical graders must see every answer.
+            exchange = replace(exchange, request=replace(request, body=b""), is_whole=False)
+            room += len(request.body)
         if turned_away or room < 0:
             reason = "unauthorized" if turned_away else "too_large"
             self.skip(rollout, exchange.tick, exchange.step, exchange.by_candidate, reason)

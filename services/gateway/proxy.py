@@ -5,18 +5,24 @@ import time
 
 import aiohttp
 from aiohttp import hdrs, web
+from multidict import CIMultiDict
 
-from ..core.errors import BadInput, LastgoodError, NotFound
+from ..core.errors import BadInput, LastgoodError, NotFound, Unavailable
 from ..core.model.events import Exchange
-from ..core.protocols.assembly import assemble
-from ..core.protocols.encoding import MAX_ANSWER, MAX_REQUEST, request_body, too_large
+from ..core.model.manifest import Release
+from ..core.protocols import json_body
+from ..core.protocols.apis import PLAIN, api_for
+from ..core.protocols.assembly import for_live
+from ..core.protocols.base import Api
+from ..core.protocols.encoding import MAX_REQUEST, request_body, too_large
 from ..core.routing.table import Table, decoded_path
-from .mirror import Mirror
+from ..core.upstream import credentials
+from . import metrics
+from .edge import Edge
 from .problems import problem
-from .relay import Relay, end_to_end
-from .router import Router
+from .relay import Relay, Room, end_to_end
 
-HEALTH_PATH = "/_lastgood/healthz"
+HEALTH_PATH, METRICS_PATH = "/_lastgood/healthz", "/_lastgood/metrics"
 
 _PATIENT = aiohttp.ClientTimeout(connect=10)
 """The stable release may take as long as its client will wait."""
@@ -24,30 +30,42 @@ _FIRST_SEGMENT = re.compile(r"/([^/?]*)/?(.*)", re.S)
 
 
 class Proxy:
-    def __init__(
-        self, router: Router, mirror: Mirror, session: aiohttp.ClientSession, only: str | None
-    ) -> None:
-        self._router, self._mirror, self._session, self._only = router, mirror, session, only
+    def __init__(self, edge: Edge, session: aiohttp.ClientSession, only: str | None) -> None:
+        self._router, self._mirror = edge
+        self._session, self._only, self._room = session, only, Room()
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.raw_path == HEALTH_PATH:
             return web.json_response({"services": sorted(self._router.tables)})
+        if request.raw_path == METRICS_PATH:
+            return metrics.page()
         try:
-            service, target, path = self._locate(request.raw_path)
-            body = await read_body(request)
+            service, target = self._locate(request.raw_path)
+            if self._router.tables[service].policy.credentials:
+                credentials.admit(service, request.headers)
+            path, body = decoded_path(target), await _read_body(request)
             # Read only now, so that a kill during a slow upload still applies to it.
             table = self._router.tables[service]
             if table.judges(request.method, path):
-                return await self._serve_route(request, table, target, body)
-            headers = end_to_end(request.headers)
-            url = table.stable.manifest.upstream + target
-            relay = Relay(request, table.stable.name, keep=0)
-            return await relay.run(self._session, url, headers, body, _PATIENT)
+                return await self._serve_route(
+                    request, table, api_for(table.policy, path), target, body
+                )
+            if table.policy.credentials or table.stable.manifest.credential:
+                raise NotFound(
+                    f"{service} holds a credential, so it serves only its policy's routes"
+                )
+            relay, url = (
+                Relay(request, PLAIN, table.stable.name),
+                table.stable.manifest.upstream + target,
+            )
+            return await self._relay(
+                service, relay, url, end_to_end(request.headers), body, _PATIENT
+            )
         except LastgoodError as error:
             return problem(400 if type(error) is BadInput else error.status, str(error))
 
-    def _locate(self, raw_path: str) -> tuple[str, str, str]:
-        """The service, the target to send upstream, and that target's decoded path."""
+    def _locate(self, raw_path: str) -> tuple[str, str]:
+        """The service, and the target to send upstream."""
         if not (match := _FIRST_SEGMENT.match(raw_path)):
             raise BadInput("the request's target must be a path")
         service, target = (self._only, raw_path) if self._only else (match[1], f"/{match[2]}")
@@ -56,51 +74,87 @@ class Proxy:
                 f"no service {service[:100]!a} has a stable release here; requests go to "
                 "/SERVICE/... once `lastgood adopt` has named one"
             )
-        return service, target, decoded_path(target)
+        return service, target
 
     async def _serve_route(
-        self, request: web.BaseRequest, table: Table, target: str, sent: bytes
+        self, request: web.BaseRequest, table: Table, api: Api, target: str, sent: bytes
     ) -> web.StreamResponse:
         began = time.monotonic()
-        headers = end_to_end(request.headers)
-        body = request_body(sent, headers.get(hdrs.CONTENT_ENCODING))
-
+        body = request_body(sent, request.headers.get(hdrs.CONTENT_ENCODING))
+        json_body.check_depth(body)
         rollout = table.rollout if self._router.is_confirmed(table.service, began) else None
-        release, unit = table.choose(request.headers, body) if rollout else (table.stable, None)
-        if (assembled := assemble(release, body)) is not body:
+        unit = table.unit(api, request.headers, body) if rollout else None
+        release = table.choose(unit) if rollout else table.stable
+        try:
+            headers = _headers(request, table, api, release)
+        except Unavailable:  # Our own missing secret is no reason to fail a user or a candidate.
+            release = table.stable
+            headers = _headers(request, table, api, release)
+        if (assembled := for_live(api, release, body)) is not body:
             sent = assembled
             headers.popall(hdrs.CONTENT_ENCODING, None)
             headers.popall(hdrs.CONTENT_LENGTH, None)
-        url = release.manifest.upstream + target
+        relay, url = Relay(request, api, release.name), release.manifest.upstream + target
         if not (rollout and table.samples()):
-            return await Relay(request, release.name, 0).run(
-                self._session, url, headers, sent, _PATIENT
-            )
+            return await self._relay(table.service, relay, url, headers, sent, _PATIENT)
 
         by_candidate, timeout = release is table.candidate, _PATIENT
+        pseudonym = self._mirror.pseudonym(unit)
         if by_candidate:
-            self._mirror.expose(rollout.id, unit)
+            self._mirror.expose(rollout.id, pseudonym)
             timeout = aiohttp.ClientTimeout(
                 connect=table.policy.timeout, sock_read=table.policy.timeout
             )
         if accepted := headers.get(hdrs.ACCEPT_ENCODING):
             # Of what the client accepts, offer only what shadow can read.
             headers[hdrs.ACCEPT_ENCODING] = "gzip" if _accepts_gzip(accepted) else "identity"
-        tick = self._router.tick(began)
+        tick, relay.room = self._router.tick(began), self._room
         self._mirror.expect(rollout.id, tick, rollout.step)
-        relay = Relay(request, release.name, keep=MAX_ANSWER)
         try:
-            return await relay.run(self._session, url, headers, sent, timeout)
+            return await self._relay(table.service, relay, url, headers, sent, timeout)
         finally:
             if relay.answer is None:
-                self._mirror.skip(rollout.id, tick, rollout.step, by_candidate, "client_left")
+                self._mirror.skip(rollout.id, tick, rollout.step, by_candidate, relay.why_no_answer)
             else:
                 copy = table.anonymiser.request(request.method, target, request.headers, body)
-                exchange = Exchange(tick, rollout.step, by_candidate, copy, relay.answer)
+                exchange = Exchange(tick, rollout.step, by_candidate, copy, relay.answer, pseudonym)
                 self._mirror.send(table.service, rollout.id, exchange)
 
+    async def _relay(
+        self,
+        service: str,
+        relay: Relay,
+        url: str,
+        headers: CIMultiDict[str],
+        body: bytes,
+        timeout: aiohttp.ClientTimeout,
+    ) -> web.StreamResponse:
+        began, status = time.monotonic(), 499
+        try:
+            response = await relay.run(self._session, url, headers, body, timeout)
+            status = response.status
+            return response
+        finally:
+            metrics.requests(service, relay.release, status).observe(time.monotonic() - began)
 
-async def read_body(request: web.BaseRequest) -> bytes:
+
+def _headers(
+    request: web.BaseRequest, table: Table, api: Api, release: Release
+) -> CIMultiDict[str]:
+    headers = end_to_end(request.headers)
+    if table.policy.credentials or release.manifest.credential:
+        credentials.admit(
+            table.service, request.headers
+        )  # The policy may be newer than the first look.
+        for name in credentials.CALLER_HEADERS:
+            headers.popall(name, None)
+        headers.update(
+            credentials.authorization(api, table.policy, release, release.manifest.upstream)
+        )
+    return headers
+
+
+async def _read_body(request: web.BaseRequest) -> bytes:
     if (request.content_length or 0) > MAX_REQUEST:
         raise too_large()
     if hdrs.EXPECT in request.headers and request.transport:

@@ -9,8 +9,9 @@ from aiohttp import hdrs, web
 from multidict import CIMultiDict, CIMultiDictProxy, istr
 from yarl import URL
 
-from ..core.model.events import ABANDONED, BROKEN, OVERSIZE, Answer
-from ..core.upstream import client
+from ..core.model.events import ABANDONED, BROKEN, Answer
+from ..core.protocols.base import Api
+from ..core.upstream.capture import SIDE_EFFECT_HEADER, Capture
 from ..core.upstream.shadow_call import SHADOW_HEADER
 from .problems import problem
 
@@ -21,13 +22,11 @@ _NOT_FORWARDED = tuple(
     for name in (
         "Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection",
         "TE", "Trailer", "Transfer-Encoding", "Upgrade", "Host", "Expect",
-        RELEASE_HEADER, SHADOW_HEADER,
+        RELEASE_HEADER, SHADOW_HEADER, SIDE_EFFECT_HEADER,
     )
 )  # fmt: skip
 _LONG_WAIT = 1.0
 """Seconds. A client that leaves after this long with nothing may have left because of a hang."""
-_BUFFERED = 256 << 10
-"""An answer that declares a length up to this is read whole, so a cut in it can be a clean 502."""
 
 
 def end_to_end(headers: CIMultiDictProxy[str]) -> CIMultiDict[str]:
@@ -41,14 +40,21 @@ def end_to_end(headers: CIMultiDictProxy[str]) -> CIMultiDict[str]:
 
 
 @dataclass(slots=True)
+class Room:
+    """The bytes that all open streams together may still keep for mirroring."""
+
+    free: int = 96 << 20
+
+
+@dataclass(slots=True)
 class Relay:
     request: web.BaseRequest
+    api: Api
     release: str
-    keep: int
-    """How many bytes of the answer to keep for mirroring."""
+    room: Room | None = None
+    """Given if the answer is to be kept."""
     answer: Answer | None = None
-    """None if the client left first, which is not the release's doing."""
-    _streaming: bool = False
+    why_no_answer: str = "client_left"
 
     async def run(
         self,
@@ -58,7 +64,7 @@ class Relay:
         body: bytes,
         timeout: aiohttp.ClientTimeout,
     ) -> web.StreamResponse:
-        began = time.monotonic()
+        began, capture = time.monotonic(), None
         try:
             async with session.request(
                 self.request.method,
@@ -70,15 +76,13 @@ class Relay:
             ) as upstream:
                 headers = end_to_end(upstream.headers)
                 headers[RELEASE_HEADER] = self.release
-                if (
-                    not upstream.content.is_eof()
-                    and not 0 < (upstream.content_length or 0) <= _BUFFERED
-                ):
-                    return await self._stream(upstream, headers, began)
-                content = await upstream.read()
+                capture = Capture(self.api, upstream, began, keeps=self.room is not None)
+                if capture.awaits_last_event or not upstream.content.is_eof():
+                    return await self._stream(upstream, headers, capture, began)
+                content = upstream.content.read_nowait()
         except asyncio.CancelledError:
             waited = time.monotonic() - began
-            if waited >= _LONG_WAIT and not self._streaming:
+            if waited >= _LONG_WAIT and not (self.answer or (capture is not None and len(capture))):
                 self.answer = Answer(ABANDONED, waited)
             raise
         except (aiohttp.ClientError, OSError) as error:
@@ -88,37 +92,59 @@ class Relay:
             return problem(
                 504 if late else 502, f"{self.release} {why}", {RELEASE_HEADER: self.release}
             )
-        self._finish(upstream, content, began)
+        if self.room:
+            capture.add(content)
+            self.answer = capture.answer()
         return web.Response(status=upstream.status, headers=headers, body=content or None)
 
     async def _stream(
-        self, upstream: aiohttp.ClientResponse, headers: CIMultiDict[str], began: float
+        self,
+        upstream: aiohttp.ClientResponse,
+        headers: CIMultiDict[str],
+        capture: Capture,
+        began: float,
     ) -> web.StreamResponse:
-        response = web.StreamResponse(status=upstream.status, headers=headers)
-        content = bytearray()
+        was_awaiting = capture.awaits_last_event
+        if was_awaiting:
+            headers.popall(hdrs.CONTENT_LENGTH, None)  # Only chunks can show that it was cut.
+        response, complete, held = (
+            web.StreamResponse(status=upstream.status, headers=headers),
+            False,
+            0,
+        )
         try:
             await response.prepare(self.request)
-            while (chunk := await _next_chunk(upstream)) is not None:
-                self._streaming = True
-                if len(content) <= self.keep:
-                    content += chunk
-                if upstream.content.at_eof():
-                    self._finish(upstream, bytes(content), began)
+            while not complete and (chunk := await _next_chunk(upstream)) is not None:
+                capture.add(chunk)
+                held = self._make_room(capture, held)
+                complete = upstream.content.at_eof()
+                if complete and not capture.awaits_last_event:
                     await response.write_eof(chunk)
                     return response
                 await response.write(chunk)
+            self.answer = Answer(BROKEN, time.monotonic() - began)
+            # Closing without the final chunk is the only way left to tell the client.
+            if transport := self.request.transport:
+                transport.close()
         except ConnectionError:
-            return response
-        self.answer = Answer(BROKEN, time.monotonic() - began)
-        # Closing without the final chunk is the only way left to tell the client.
-        if transport := self.request.transport:
-            transport.close()
+            pass
+        finally:
+            # Clients hang up as soon as they have read an LLM's last event.
+            complete |= was_awaiting and not capture.awaits_last_event
+            if self.room:
+                self.room.free += held
+                if complete and capture.keeps and not self.answer:
+                    self.answer = capture.answer()
         return response
 
-    def _finish(self, upstream: aiohttp.ClientResponse, content: bytes, began: float) -> None:
-        self.answer = client.answer(upstream, content, time.monotonic() - began)
-        if len(self.answer.body) > self.keep:
-            self.answer = Answer(OVERSIZE, self.answer.seconds)
+    def _make_room(self, capture: Capture, held: int) -> int:
+        if self.room is None:
+            return 0
+        if len(capture) - held > self.room.free:
+            capture.forget()
+            self.why_no_answer = "gateway_full"
+        self.room.free -= len(capture) - held
+        return len(capture)
 
 
 async def _next_chunk(upstream: aiohttp.ClientResponse) -> bytes | None:

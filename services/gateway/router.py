@@ -185,7 +185,7 @@ class Router:
             if rollout and not (hold and hold.ends_exposure):
                 why = (
                     f"requests flowed for {duration(table.policy.blind_after)} with no evidence "
-                    "counted; check the shadow and canary services, then resume the rollout"
+                    "counted; check shadow, canary and the budget, then resume the rollout"
                 )
                 decision = Decision(
                     service=service,

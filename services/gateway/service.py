@@ -24,8 +24,8 @@ async def run(
     store: Store, bus: Bus, seal: Seal, listener: socket.socket, folder: Path, only: str | None
 ) -> None:
     with closing(DiskCopy(folder)) as disk:
-        async with edge(store, bus, seal, disk, only) as (router, mirror), client.session() as http:
-            await _serve(Proxy(router, mirror, http, only), listener)
+        async with edge(store, bus, seal, disk, only) as door, client.session() as http:
+            await _serve(Proxy(door, http, only), listener)
 
 
 async def _serve(proxy: Proxy, listener: socket.socket) -> None:

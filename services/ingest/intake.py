@@ -40,7 +40,9 @@ class Intake:
             if reason := _why_ignored(event, table, now):
                 ignored[reason] += 1
             else:
-                wanted[table].append((event, _exchange(event, table, tick)))
+                wanted[table].append(
+                    (event, _exchange(event, table, tick, self._mirror.pseudonym(event.unit)))
+                )
 
         accepted = 0
         for table, offered in wanted.items():
@@ -49,13 +51,13 @@ class Intake:
             fresh = await self._store.ledger.admit(
                 table.rollout.id, self._router.id, tick, ids, MAX_AGE + _CLOCK_SKEW
             )
-            for (event, exchange), is_new in zip(offered, fresh, strict=True):
+            for (_, exchange), is_new in zip(offered, fresh, strict=True):
                 if not is_new:
                     ignored["duplicate"] += 1
                     continue
                 accepted += 1
                 if exchange.by_candidate:
-                    self._mirror.expose(table.rollout.id, event.unit)
+                    self._mirror.expose(table.rollout.id, exchange.unit)
                 self._mirror.send(table.service, table.rollout.id, exchange)
         return Receipt(accepted, ignored)
 
@@ -96,7 +98,7 @@ def _why_ignored(event: Event, table: Table, now: float) -> str | None:
     return None if table.samples(event.id) else "not_sampled"
 
 
-def _exchange(event: Event, table: Table, tick: int) -> Exchange:
+def _exchange(event: Event, table: Table, tick: int, unit: str) -> Exchange:
     rollout = table.rollout
     assert rollout
     sent, got = event.request, event.answer
@@ -108,4 +110,6 @@ def _exchange(event: Event, table: Table, tick: int) -> Exchange:
     if got:
         answer = Answer(got.status, got.seconds, events.content(got.body), got.content_type.lower())
     step = rollout.step if event.time >= rollout.step_started else max(rollout.step - 1, 0)
-    return Exchange(tick, step, bool(got and got.release == rollout.candidate), request, answer)
+    return Exchange(
+        tick, step, bool(got and got.release == rollout.candidate), request, answer, unit
+    )

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from ..canary.assessor import Assessor
 from ..canary.changes import Change
+from ..core.bus.seal import Seal
 from ..core.errors import Unavailable
 from ..core.model.state import ServiceState
 from ..core.model.status import Outcome
@@ -17,6 +18,7 @@ _TRIES = 5
 @dataclass(frozen=True)
 class Context:
     store: Store
+    seal: Seal
     assessor: Assessor
     actor: str
 

@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Iterator
 
-from ..core.errors import Refused
+from ..core.errors import BadInput, Refused
+from ..core.grading.examiner import Examiner
+from ..core.model.base import origin_of
 from ..core.model.manifest import Manifest, Release
 from ..core.model.policy import Policy
 from ..core.upstream.reach import why_unreachable
@@ -11,7 +13,7 @@ from ..core.upstream.reach import why_unreachable
 
 async def check(policy: Policy, baseline: Release, candidate: Release) -> None:
     manifests = baseline.manifest, candidate.manifest
-    problems = [problem for manifest in manifests for problem in _gaps(policy, manifest)]
+    problems = [problem for release in (baseline, candidate) for problem in _gaps(policy, release)]
     addresses = [
         (f"{manifest.release}'s {field}", url)
         for manifest in manifests
@@ -28,7 +30,25 @@ async def check(policy: Policy, baseline: Release, candidate: Release) -> None:
         raise Refused("\n- ".join([f"{candidate.name} was not started:", *problems]))
 
 
-def _gaps(policy: Policy, manifest: Manifest) -> Iterator[str]:
+def unbound(policy: Policy, manifest: Manifest) -> str | None:
+    """Why the release could not be given its credential, if it could not."""
+    for url in (manifest.upstream, manifest.shadow_upstream):
+        if url and (name := manifest.credential) and not policy.binds(name, url):
+            return (
+                f"{manifest.release} would send {name} to {origin_of(url)}, which the policy's "
+                "`credentials` does not list for it"
+            )
+    return None
+
+
+def _gaps(policy: Policy, release: Release) -> Iterator[str]:
+    manifest = release.manifest
+    if why := unbound(policy, manifest):
+        yield why
+    try:
+        Examiner(policy, release)
+    except BadInput as error:
+        yield str(error)
     if not manifest.shadow_upstream:
         yield f"{manifest.release} has no shadow_upstream, and traffic is mirrored to both releases"
     if not policy.verdicts:

@@ -11,6 +11,7 @@ from ..core.model.policy import Policy
 from ..core.model.state import ServiceState
 from ..core.model.status import Outcome
 from .context import Context
+from .preflight import unbound
 
 
 async def apply(context: Context, bundle: Bundle) -> Outcome:
@@ -20,6 +21,12 @@ async def apply(context: Context, bundle: Bundle) -> Outcome:
         title = _title(document)
         if digest(documents.setdefault(title, document)) != digest(document):
             raise BadInput(f"{title} is given twice, with different content; nothing was applied")
+    for policy in bundle.policies:
+        if policy.service in await context.store.services.names():
+            # The stable release must keep working, and so must the one that a kill would restore.
+            state = await context.store.services.read(policy.service)
+            for release in [name for name in state.lineage if name not in state.kills][-2:]:
+                await _check_credential(context, policy, release)
     entries = [
         (
             document,
@@ -48,10 +55,18 @@ async def adopt(context: Context, service: str, release: str) -> Outcome:
                 f"{service} already has a stable release, {state.stable}; "
                 f"replace it with `lastgood rollout start {service} RELEASE`"
             )
-        await context.store.catalog.release(service, release)
+        await _check_credential(
+            context, await context.store.catalog.document(Policy, state.policy), release
+        )
         return Change(state.but(lineage=(release,)), "adopt", f"{release} is now stable")
 
     return await context.change(service, decide)
+
+
+async def _check_credential(context: Context, policy: Policy, name: str) -> None:
+    release = await context.store.catalog.release(policy.service, name)
+    if why := unbound(policy, release.manifest):
+        raise Refused(why)
 
 
 def _service(document: Policy | Release) -> str:

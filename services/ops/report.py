@@ -1,9 +1,12 @@
 """status and history."""
 
+from ..canary import incidents
 from ..canary.advance import waiting_for
 from ..core.model.audit import Decision
 from ..core.model.status import Status
 from .context import Context
+
+_UNMEASURED = "nothing measures the quality of its answers; give the policy verdicts or graders"
 
 
 async def status(context: Context, service: str) -> Status:
@@ -21,6 +24,9 @@ async def status(context: Context, service: str) -> Status:
     if not state.rollout:
         return summary
     at = await context.assessor.assess(state)
+    models: dict[str, list[str]] = {}
+    for (side, _), ran in sorted(incidents.models(at.evidence).items()):
+        models[side] = sorted({*models.get(side, ()), *ran})
     stages, stage = at.policy.stages, state.rollout.stage
     return summary.model_copy(
         update={
@@ -29,7 +35,9 @@ async def status(context: Context, service: str) -> Status:
             "waiting_for": waiting_for(at) if state.running else None,
             "exposed": at.evidence.exposed,
             "coverage": at.evidence.coverage(),
-            "checks": at.findings.table,
+            "checks": at.table,
+            "warning": None if at.policy.verdicts or at.policy.graders else _UNMEASURED,
+            "models": models,
         }
     )
 

@@ -3,7 +3,7 @@
 import secrets
 from datetime import datetime
 
-from ..canary import changes
+from ..canary import changes, incidents
 from ..canary.advance import waiting_for, where
 from ..canary.changes import Change
 from ..core.errors import Refused
@@ -71,9 +71,13 @@ async def resume(context: Context, service: str, reason: str | None = None) -> O
         if state.hold.awaits_approval:
             raise Refused(f"{state.hold.why}; run `lastgood rollout approve {service}`")
         message = f"{rollout.candidate} {_signed('resumed', context, reason)}"
-        if not state.hold.ends_exposure:
+        if state.hold.kind == "paused":
             return Change(state.but(hold=None), "resume", message)
-        # Time at 0% proves nothing, and the stage's coverage would never recover from the gap.
+        # Time at 0% proves nothing, and neither does evidence about another model.
+        if incidents.model_change(
+            (await context.assessor.assess(state)).evidence, rollout.models_since
+        ):
+            state = state.but(rollout=rollout.model_copy(update={"models_since": rollout.step + 1}))
         policy = await context.store.catalog.document(Policy, rollout.policy)
         again = changes.enter(state, policy, rollout.stage, now)
         return Change(again, "resume", f"{message}; {policy.stages[rollout.stage]} starts again")
@@ -92,7 +96,7 @@ async def approve(
         if (rollout.id, rollout.step) != (meant.id, meant.step):
             raise Refused(f"{service} has just moved to another stage; look again before approving")
         at = await context.assessor.assess(state)
-        if breach := at.findings.worst_breach:
+        if breach := at.worst_breach:
             raise Refused(
                 f"{breach.check} {where(breach.slice)} is breached; no approval passes that"
             )
@@ -111,10 +115,8 @@ async def approve(
 
 async def abort(context: Context, service: str, reason: str | None = None) -> Outcome:
     async def decide(state: ServiceState, _: datetime) -> Change:
-        rollout = _running(state)
-        message = f"{rollout.candidate} {_signed('aborted', context, reason)}"
-        ended = rollout.model_copy(update={"outcome": "aborted", "reason": message})
-        return Change(state.but(rollout=ended, hold=None), "abort", message)
+        _running(state)
+        return changes.abort(state, _signed("aborted", context, reason))
 
     return await context.change(service, decide)
 

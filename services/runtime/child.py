@@ -1,12 +1,15 @@
 """A child process that does not outlive its parent."""
 
 import ctypes
+import logging
 import signal
 import subprocess
 import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+
+log = logging.getLogger(__name__)
 
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
@@ -34,20 +37,20 @@ class Child:
         self.start()
 
     def start(self) -> None:
-        log = self._log.open("ab") if self._log else None
+        output = self._log.open("ab") if self._log else None
         self.started = time.monotonic()
         self.process = subprocess.Popen(
             self._command,
             env=self._env,
             stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
+            stdout=output,
+            stderr=output,
             pass_fds=self._descriptors,
             start_new_session=True,
             preexec_fn=_follow_parent,
         )
-        if log:
-            log.close()
+        if output:
+            output.close()
 
     @property
     def alive(self) -> bool:
@@ -66,3 +69,11 @@ def stop(children: Iterable[Child], patience: float = 30) -> None:
             deadline = 0
             process.kill()
             process.wait()
+
+
+def revive(children: Iterable[Child]) -> None:
+    """Start again each that has died, at most once a second."""
+    for child in children:
+        if not child.alive and time.monotonic() - child.started > 1:
+            log.warning("%s exited with %s; restarting it", child.name, child.process.returncode)
+            child.start()

@@ -2,12 +2,17 @@
 
 import fcntl
 import os
+import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from ..core.errors import Refused, Unavailable
+
+
+def new_client_key() -> str:
+    return f"lg-{secrets.token_urlsafe(24)}"
 
 
 class DataDir:
@@ -20,6 +25,9 @@ class DataDir:
 
     def write(self, name: str, text: str) -> None:
         file = self.path / name
+        if not self.path.exists():
+            self.path.mkdir(mode=0o700, parents=True)
+            self.write(".gitignore", "*")
         file.touch(mode=0o600)
         file.write_text(text + "\n")
 

@@ -1,6 +1,5 @@
 """Every service as a child process, on the embedded Redis unless one is configured."""
 
-import logging
 import os
 import secrets
 import socket
@@ -14,13 +13,11 @@ from pathlib import Path
 
 from ..core.bus.seal import Seal, new_key
 from ..core.errors import Unavailable
-from .child import Child, stop
-from .data_dir import DataDir
+from .child import Child, revive, stop
+from .data_dir import DataDir, new_client_key
 from .embedded import EmbeddedRedis
 from .listener import listen, url_of
 from .settings import Settings
-
-log = logging.getLogger(__name__)
 
 _STARTUP_SECONDS = 60
 
@@ -33,13 +30,7 @@ class Stack:
     children: list[Child]
 
     def revive(self) -> None:
-        """Start again each process that has died, at most once a second."""
-        for child in self.children:
-            if not child.alive and time.monotonic() - child.started > 1:
-                log.warning(
-                    "%s exited with %s; restarting it", child.name, child.process.returncode
-                )
-                child.start()
+        revive(self.children)
 
 
 @contextmanager
@@ -50,6 +41,7 @@ def running(
     gateway_port: int = 0,
     console_port: int = 0,
     only: str | None = None,
+    workers: int = 1,
     settings: Mapping[str, str] = {},
     log_to: Path | None = None,
 ) -> Iterator[Stack]:
@@ -59,7 +51,11 @@ def running(
         console = cleanup.enter_context(listen(host, console_port))
         env = {name: value for name, value in {**os.environ, **settings}.items() if value}
         env["LASTGOOD_DATA_DIR"] = str(data.path)
-        for name, generate in (("token", secrets.token_urlsafe), ("seal_key", new_key)):
+        for name, generate in (
+            ("token", secrets.token_urlsafe),
+            ("seal_key", new_key),
+            ("client_keys", new_client_key),
+        ):
             if (variable := f"LASTGOOD_{name.upper()}") not in env:
                 env[variable] = data.secret(name, generate)
         # Bad settings are refused once, here, and not by every child.
@@ -85,7 +81,11 @@ def running(
         # They stop in the opposite order, so that each can hand on what it holds.
         tier(start("canary"), start("rollback"), start("console", console))
         tier(start("shadow"))
-        tier(start("gateway", gateway, *([f"--service={only}"] if only else [])))
+        tier(
+            start(
+                "gateway", gateway, f"--workers={workers}", *([f"--service={only}"] if only else [])
+            )
+        )
         stack = Stack(url_of(gateway), url_of(console), env["LASTGOOD_TOKEN"], children)
         for page in (f"{stack.console_url}/healthz", f"{stack.gateway_url}/_lastgood/healthz"):
             _wait_for(page, children)

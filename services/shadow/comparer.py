@@ -1,99 +1,119 @@
 """Completes an exchange into a pair, by asking the release that did not answer it."""
 
 import asyncio
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import aiohttp
 
-from ..core.errors import BadInput
-from ..core.grading.slices import Slicer
-from ..core.grading.verdicts import VerdictReader
-from ..core.model.events import ABANDONED, OVERSIZE, Answer, Exchange, Request
-from ..core.model.evidence import NOT_ASKED, Pair, skipped
+from ..core.errors import Unavailable
+from ..core.grading.examiner import Examiner, Reading
+from ..core.grading.pairs import PairGrader, Trial
+from ..core.model.events import ABANDONED, OVERSIZE, Answer, Exchange
 from ..core.model.manifest import Release
 from ..core.model.policy import Policy
-from ..core.model.state import Rollout
-from ..core.store import Store
-from ..core.upstream.shadow_call import ask
+from ..core.protocols.apis import api_for
+from ..core.protocols.assembly import ActsAtProvider
+from ..core.protocols.base import Api
+from ..core.routing.table import decoded_path
+from ..core.upstream.shadow_call import ShadowCall
+from .allowance import Allowance
 
 _SMALL_ANSWER = 64 << 10
 
 
-class _Reading(NamedTuple):
-    answer: Answer
-    rank: int
+class Skip(Exception):
+    """The exchange makes no pair. The argument is the reason that it is counted under."""
+
+
+class SideEffect(Exception):
+    """A mirrored call had one, by the release's own word. The argument is the release's side."""
 
 
 class _Side(NamedTuple):
-    release: Release
-    reader: VerdictReader
-
-    def read(self, answer: Answer) -> _Reading:
-        return _Reading(answer, self.reader.rank(answer))
+    name: str
+    examiner: Examiner
 
 
 class Comparer:
     def __init__(
-        self, session: aiohttp.ClientSession, policy: Policy, baseline: Release, candidate: Release
+        self,
+        session: aiohttp.ClientSession,
+        policy: Policy,
+        baseline: Release,
+        candidate: Release,
+        allowance: Allowance,
     ) -> None:
-        self.policy = policy
-        self.slicer = Slicer(policy)
-        self._session = session
-        self._baseline = _Side(baseline, VerdictReader(policy, baseline.manifest.verdict))
-        self._candidate = _Side(candidate, VerdictReader(policy, candidate.manifest.verdict))
-        self._enforcing = policy.mildest_enforcing
+        self._session, self._policy, self._allowance = session, policy, allowance
+        self._baseline = _Side("baseline", Examiner(policy, baseline))
+        self._candidate = _Side("candidate", Examiner(policy, candidate))
+        self.grader = PairGrader(policy, self._baseline.examiner, self._candidate.examiner)
 
-    @classmethod
-    async def of(
-        cls, store: Store, session: aiohttp.ClientSession, service: str, rollout: Rollout
-    ) -> Self:
-        return cls(
-            session,
-            await store.catalog.document(Policy, rollout.policy),
-            await store.catalog.release(service, rollout.baseline),
-            await store.catalog.release(service, rollout.candidate),
-        )
+    def read_live(self, exchange: Exchange) -> Reading | None:
+        side = self._candidate if exchange.by_candidate else self._baseline
+        return side.examiner.read(self._api(exchange), exchange.answer) if exchange.answer else None
 
-    async def compare(self, exchange: Exchange) -> str:
-        """The cell to count it in. Whether the baseline is asked again depends on it alone."""
-        request, live = exchange.request, exchange.answer
-        again = None
-        if live is None:
-            candidate, baseline = await self._ask_both(request)
-        elif exchange.by_candidate:
-            candidate, baseline = (
-                self._candidate.read(live),
-                await self._ask(self._baseline, request),
-            )
-        elif (baseline := self._baseline.read(live)).rank >= self._enforcing:
-            candidate, again = await self._ask_both(request)
-        else:
-            candidate = await self._ask(self._candidate, request)
-        if reason := _excuse(baseline.answer, candidate.answer) or _excuse(
-            candidate.answer, baseline.answer
-        ):
-            return skipped(reason)
-        if not again and baseline.rank >= self._enforcing:
-            again = await self._ask(self._baseline, request)
-        return Pair(baseline.rank, candidate.rank, again.rank if again else NOT_ASKED).cell
-
-    async def _ask_both(self, request: Request) -> tuple[_Reading, _Reading]:
-        """At the same moment, so that an outage which they share strikes both."""
-        return await asyncio.gather(
-            self._ask(self._candidate, request), self._ask(self._baseline, request)
-        )
-
-    async def _ask(self, side: _Side, request: Request) -> _Reading:
+    async def complete(
+        self, exchange: Exchange, slices: tuple[str, ...], live: Reading | None
+    ) -> Trial:
+        api, request, again = self._api(exchange), exchange.request, None
         try:
-            return side.read(await ask(self._session, side.release, request, self.policy.timeout))
-        except BadInput:
-            return side.read(Answer(400, 0))  # As the gateway would have answered.
+            # Both, whichever is needed, so that a skip does not depend on who served.
+            theirs, ours = (
+                ShadowCall.prepare(api, self._policy, side.examiner.release, request)
+                for side in (self._baseline, self._candidate)
+            )
+        except ActsAtProvider:
+            raise Skip("acts_at_provider") from None
+        except Unavailable:
+            raise Skip("no_credential") from None
+
+        if live is None:
+            baseline, candidate = await self._ask_both(theirs, ours)
+        elif exchange.by_candidate:
+            baseline, candidate = await self._ask(self._baseline, theirs), live
+        elif self.grader.needs_again(live):
+            baseline, (again, candidate) = live, await self._ask_both(theirs, ours)
+        else:
+            baseline, candidate = live, await self._ask(self._candidate, ours)
+        _excuse(baseline.answer, candidate.answer)
+        _excuse(candidate.answer, baseline.answer)
+        if not again and self.grader.needs_again(baseline):
+            self._allowance.owe_call()
+            again = await self._ask(self._baseline, theirs)
+        return Trial(request.body, exchange.by_candidate, slices, baseline, candidate, again)
+
+    def _api(self, exchange: Exchange) -> Api:
+        return api_for(self._policy, decoded_path(exchange.request.target))
+
+    async def _ask_both(self, theirs: ShadowCall, ours: ShadowCall) -> list[Reading]:
+        """At the same moment, so that an outage which they share strikes both."""
+        self._allowance.owe_call()
+        results = await asyncio.gather(
+            self._ask(self._baseline, theirs),
+            self._ask(self._candidate, ours),
+            return_exceptions=True,
+        )
+        errors = [result for result in results if isinstance(result, BaseException)]
+        if errors:
+            raise min(errors, key=lambda error: not isinstance(error, SideEffect))
+        return [result for result in results if isinstance(result, Reading)]
+
+    async def _ask(self, side: _Side, call: ShadowCall) -> Reading:
+        answer = await call.send(self._session)
+        if answer.acted:
+            raise SideEffect(side.name)
+        if answer.status == 429:  # Our own calls may be the cause, so it is nobody's failure.
+            self._allowance.back_off(answer.retry_after)
+            raise Skip("throttled")
+        reading = side.examiner.read(call.api, answer)
+        if reading.reply and call.body:
+            self._allowance.owe_spend(side.examiner.cost(call.body, reading.reply))
+        return reading
 
 
-def _excuse(answer: Answer, other: Answer) -> str | None:
+def _excuse(answer: Answer, other: Answer) -> None:
     """An answer that was not seen whole is a failure only if the other release did far better."""
     if answer.status == ABANDONED and other.seconds > answer.seconds / 2:
-        return "client_left"
+        raise Skip("client_left")
     if answer.status == OVERSIZE and (other.status == OVERSIZE or len(other.body) > _SMALL_ANSWER):
-        return "too_large"
-    return None
+        raise Skip("too_large")

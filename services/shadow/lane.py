@@ -1,17 +1,15 @@
 """One rollout's bounded pool of mirrored calls. A slow candidate fills only its own lane."""
 
 import asyncio
-import logging
+import random
 import time
 from collections import deque
-from collections.abc import Callable
 from typing import NamedTuple
 
-from ..core.model.events import TICK, Exchange, Observation
-from ..core.model.evidence import skipped
-from .comparer import Comparer
-
-log = logging.getLogger(__name__)
+from ..core.model.events import TICK, Exchange
+from ..core.outage import Outage
+from .allowance import Allowance
+from .inspector import Inspector, Job, reason_for
 
 MAX_LAG = 10.0
 """Seconds that an exchange may wait, from its answer, before it is shed."""
@@ -20,8 +18,7 @@ _BYTES_PER_EXCHANGE = 1_000
 
 
 class _Waiting(NamedTuple):
-    source: str
-    exchange: Exchange
+    job: Job
     size: int
     shed_at: float
 
@@ -32,60 +29,83 @@ class Lane:
     def __init__(
         self,
         rollout: str,
-        comparer: Comparer,
+        inspector: Inspector,
+        allowance: Allowance,
+        concurrency: int,
         tasks: asyncio.TaskGroup,
-        emit: Callable[[str, Observation], None],
     ) -> None:
         self.rollout = rollout
         self.calling = 0
-        self._comparer, self._tasks, self._emit = comparer, tasks, emit
+        self._inspector, self._allowance = inspector, allowance
+        self._concurrency, self._tasks = concurrency, tasks
         self._waiting: deque[_Waiting] = deque()
         self._room = _MAX_WAITING_BYTES
+        self._closed: str | None = None
 
-    def add(self, source: str, exchanges: list[Exchange], now: float) -> None:
+    async def add(self, source: str, exchanges: list[Exchange], now: float) -> None:
         """`now` is Redis's time, by which the exchanges were stamped."""
         to_monotonic = time.monotonic() - now
-        for exchange in exchanges:
+        for job in await self._afford(await self._screen(source, exchanges)):
+            exchange = job.exchange
             size = exchange.size + _BYTES_PER_EXCHANGE
-            if size > self._room:
-                self._observe(source, exchange, skipped("shed"))
+            if self._closed or size > self._room:
+                self._inspector.skip(job, self._closed or "shed")
                 continue
             self._room -= size
-            took = exchange.answer.seconds if exchange.answer else 0
-            answered = exchange.tick * TICK + took + to_monotonic
-            self._waiting.append(_Waiting(source, exchange, size, answered + MAX_LAG))
-        for _ in range(min(len(self._waiting), self._comparer.policy.concurrency - self.calling)):
+            answered = exchange.tick * TICK + (exchange.answer.seconds if exchange.answer else 0)
+            self._waiting.append(_Waiting(job, size, answered + to_monotonic + MAX_LAG))
+        for _ in range(min(len(self._waiting), self._concurrency - self.calling)):
             self.calling += 1
             self._tasks.create_task(self._work())
 
     def close(self, reason: str) -> None:
         """Make no more calls. Those under way finish and are counted."""
+        self._closed = reason
         while self._waiting:
-            source, exchange, _, _ = self._waiting.popleft()
-            self._observe(source, exchange, skipped(reason))
+            self._inspector.skip(self._waiting.popleft().job, reason)
+
+    async def _screen(self, source: str, exchanges: list[Exchange]) -> list[Job]:
+        jobs = []
+        for exchange in exchanges:
+            job = Job(source, exchange)
+            try:
+                if exchange.by_candidate and self._inspector.has_critical:
+                    job = await self._inspector.screen(job)
+            except Exception as error:
+                self._inspector.skip(job, reason_for(error))
+                continue
+            if exchange.is_whole:
+                jobs.append(job)
+            else:
+                self._inspector.skip(job, "too_large")
+        return jobs
+
+    async def _afford(self, jobs: list[Job]) -> list[Job]:
+        urgent = [job for job in jobs if job.exchange.by_candidate]
+        others = [job for job in jobs if not job.exchange.by_candidate]
+        grant = await Outage("draw on the budget").outlast(
+            lambda: self._allowance.draw(len(urgent), len(others))
+        )
+        if grant.urgent + grant.others == len(jobs):
+            return jobs
+        granted = []
+        for group, n in ((urgent, grant.urgent), (others, grant.others)):
+            random.shuffle(group)
+            granted += group[:n]
+            for job in group[n:]:
+                self._inspector.skip(job, grant.why_not_more)
+        return granted
 
     async def _work(self) -> None:
         try:
             while self._waiting:
-                source, exchange, size, shed_at = self._waiting.popleft()
+                job, size, shed_at = self._waiting.popleft()
                 self._room += size
                 if time.monotonic() > shed_at:
-                    self._observe(source, exchange, skipped("shed"))
+                    self._inspector.skip(job, "shed")
+                elif self._allowance.is_backing_off:
+                    self._inspector.skip(job, "throttled")
                 else:
-                    self._observe(source, exchange, await self._compare(exchange))
+                    await self._inspector.inspect(job)
         finally:
             self.calling -= 1
-
-    async def _compare(self, exchange: Exchange) -> str:
-        try:
-            return await self._comparer.compare(exchange)
-        except Exception as error:  # One odd request must not take the whole worker down.
-            log.error("could not mirror a request: %s", type(error).__name__)
-            return skipped("internal_error")
-
-    def _observe(self, source: str, exchange: Exchange, *cells: str) -> None:
-        slices = self._comparer.slicer.slices(exchange.request)
-        self._emit(
-            self.rollout,
-            Observation(source, exchange.tick, exchange.step, exchange.by_candidate, slices, cells),
-        )

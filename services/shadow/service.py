@@ -1,7 +1,9 @@
 """The shadow service: claims each batch of exchanges, and hands it to its rollout's lane."""
 
 import asyncio
+import logging
 import time
+from functools import partial
 
 import aiohttp
 import msgspec
@@ -14,12 +16,20 @@ from ..core.bus.seal import Seal
 from ..core.errors import BadInput, NotFound
 from ..core.model.events import Exchanges, Observation
 from ..core.model.evidence import skipped
+from ..core.model.policy import Policy
+from ..core.model.state import Rollout
 from ..core.outage import Outage
 from ..core.store import Store
 from ..core.upstream import client
+from .allowance import Allowance
 from .comparer import Comparer
 from .emitter import Emitter
+from .inspector import Inspector
 from .lane import Lane
+from .pulse import Pulse
+from .sampler import Sampler
+
+log = logging.getLogger(__name__)
 
 _decode = msgspec.msgpack.Decoder(Exchanges).decode
 _DRAIN_SECONDS = 5
@@ -36,8 +46,11 @@ class Shadow:
     ) -> None:
         self._store, self._seal, self._session = store, seal, session
         self._emitter, self._tasks = emitter, tasks
+        self._pulse = Pulse()
+        tasks.create_task(self._pulse.run())
         self._lanes: dict[str, Lane] = {}
         self._revisions: dict[str, int] = {}
+        self._unusable: set[str] = set()
         self._refreshing = asyncio.Lock()
 
     async def handle(self, record: bytes) -> None:
@@ -52,9 +65,9 @@ class Shadow:
             await Outage("read a rollout").outlast(lambda: self._refresh(batch.service))
         lane = self._lanes.get(batch.service)
         if lane and lane.rollout == batch.rollout:
-            lane.add(batch.producer, batch.exchanges, claim.now)
+            await lane.add(batch.producer, batch.exchanges, claim.now)
             return
-        cells = (skipped("rollout_ended"),)
+        cells = (skipped("cannot_grade" if batch.rollout in self._unusable else "rollout_ended"),)
         for late in batch.exchanges:
             seen = Observation(batch.producer, late.tick, late.step, late.by_candidate, (), cells)
             self._emitter.emit(batch.rollout, seen)
@@ -87,9 +100,27 @@ class Shadow:
             if lane and not (rollout and rollout.id == lane.rollout):
                 self._lanes.pop(service).close("rollout_ended")
             if rollout and service not in self._lanes:
-                comparer = await Comparer.of(self._store, self._session, service, rollout)
-                self._lanes[service] = Lane(rollout.id, comparer, self._tasks, self._emitter.emit)
+                try:
+                    self._lanes[service] = await self._open_lane(service, rollout)
+                except BadInput as error:
+                    log.error("cannot mirror %s: %s", service, error)
+                    self._unusable.add(rollout.id)
             self._revisions[service] = revision
+
+    async def _open_lane(self, service: str, rollout: Rollout) -> Lane:
+        catalog = self._store.catalog
+        policy = await catalog.document(Policy, rollout.policy)
+        baseline = await catalog.release(service, rollout.baseline)
+        candidate = await catalog.release(service, rollout.candidate)
+        allowance = Allowance(self._store, policy, baseline, candidate)
+        inspector = Inspector(
+            policy,
+            Comparer(self._session, policy, baseline, candidate, allowance),
+            Sampler(self._store, self._seal, policy, rollout.id),
+            self._pulse,
+            partial(self._emitter.emit, rollout.id),
+        )
+        return Lane(rollout.id, inspector, allowance, policy.concurrency, self._tasks)
 
 
 async def run(store: Store, bus: Bus, seal: Seal) -> None:

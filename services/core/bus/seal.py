@@ -26,7 +26,7 @@ class Seal:
         secrets = [_decode(key) for key in keys]
         self._ciphers = {_FORMAT + _derive(key, b"id")[:8]: AESGCM(key) for key in secrets}
         self._header = next(iter(self._ciphers))
-        self._unit_key = _derive(secrets[0], b"units")
+        self._unit_keys = [_derive(key, b"units") for key in secrets]
 
     def seal(self, plain: bytes) -> bytes:
         nonce = os.urandom(_NONCE)
@@ -44,8 +44,17 @@ class Seal:
             raise BadInput("damaged after it was sealed") from None
 
     def pseudonym(self, unit: str) -> str:
-        text = unit.encode(errors="surrogateescape")
-        return hashlib.blake2b(text, key=self._unit_key, digest_size=8).hexdigest()
+        return _keyed_hash(self._unit_keys[0], unit)
+
+    def pseudonyms(self, unit: str) -> list[str]:
+        """Under each key, for finding what was stored before a rotation."""
+        return [_keyed_hash(key, unit) for key in self._unit_keys]
+
+
+def _keyed_hash(key: bytes, unit: str) -> str:
+    return hashlib.blake2b(
+        unit.encode(errors="surrogateescape"), key=key, digest_size=8
+    ).hexdigest()
 
 
 def _derive(key: bytes, purpose: bytes) -> bytes:

@@ -16,9 +16,6 @@ MAX_BYTES = 1 << 20
 MAX_VALUES = 20_000
 MAX_DEPTH = 50
 
-_TYPED: Location = ("request", "set")
-"""The one place where YAML decides the types, since these values go into a JSON body.
-Elsewhere the models do, so `no` and `1.10` stay as they were typed."""
 _JSON_SCALARS = ("null", "bool", "int", "float")
 
 
@@ -71,7 +68,7 @@ def _convert(node: Node, at: Location, tree: Tree) -> Any:
     if isinstance(node, MappingNode):
         return _convert_mapping(node, at, tree)
     kind = _kind(node)
-    if at[:2] == _TYPED and kind in _JSON_SCALARS:
+    if _is_json(at) and kind in _JSON_SCALARS:
         return YAML(typ="safe", pure=True).load(node.value)
     in_list = bool(at) and isinstance(at[-1], int)
     return None if kind == "null" and not in_list else node.value
@@ -96,3 +93,8 @@ def _convert_mapping(node: MappingNode, at: Location, tree: Tree) -> dict[str, A
 
 def _kind(node: Node) -> str:
     return str(node.tag).rpartition(":")[2]
+
+
+def _is_json(at: Location) -> bool:
+    """YAML decides the types only of what is JSON to us. Elsewhere the models do, from the text."""
+    return at[:2] == ("request", "set") or (at[:1], at[2:3]) == (("graders",), ("json_schema",))

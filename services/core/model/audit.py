@@ -8,7 +8,7 @@ from .base import FormatVersion, Frozen
 Result = Literal["breach", "clear", "undecided"]
 Action = Literal[
     "apply", "adopt", "start", "step", "promote", "hold", "pause", "resume", "approve", "abort",
-    "kill", "verify", "restore",
+    "kill", "verify", "restore", "forget",
 ]  # fmt: skip
 
 
@@ -16,12 +16,14 @@ class Finding(Frozen):
     """Where one check stands in one slice. The bounds hold however often they are read."""
 
     check: str
+    quantile: str | None = None
     slice: str
     n: int
     estimate: float | None
     lower: float | None
     upper: float | None
     limit: float
+    unit: Literal["share", "ratio", "count"] = "share"
     result: Result
     live_only: bool = False
     """The figures are for the pairs that the candidate served, since only those show the breach."""

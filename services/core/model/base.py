@@ -1,10 +1,12 @@
 """The strict base model, and the field types that files share."""
 
 import re
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 import jsonpath_rfc9535
+import jsonschema_rs
 import re2
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -83,11 +85,34 @@ def compile_pattern(text: str) -> Any:
         raise ValueError(f"{text!r} is not an RE2 pattern: {error.args[0].decode()}") from None
 
 
+def compile_schema(schema: Any) -> Any:
+    """A JSON Schema 2020-12 validator that fetches nothing, and matches in linear time."""
+    try:
+        return jsonschema_rs.Draft202012Validator(
+            schema, offline=True, pattern_options=jsonschema_rs.RegexOptions()
+        )
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        raise ValueError(f"not a usable JSON Schema: {str(error).splitlines()[0]}") from None
+
+
 def _pattern(text: str) -> str:
     compile_pattern(text)
     return text
 
 
+def _variable(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_]{1,60}", text):
+        raise ValueError("give a name such as OPENAI, and put the secret in LASTGOOD_SECRET_OPENAI")
+    return text.upper()
+
+
+@lru_cache(maxsize=1024)
+def origin_of(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.hostname}:{parts.port or {'http': 80}.get(parts.scheme, 443)}"
+
+
+CredentialName = Annotated[str, AfterValidator(_variable)]
 Name = Annotated[str, AfterValidator(_name)]
 Label = Annotated[str, AfterValidator(_label)]
 Seconds = Annotated[float, Field(ge=0, le=_YEAR), BeforeValidator(_seconds)]

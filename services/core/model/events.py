@@ -33,6 +33,11 @@ class Answer(Struct, frozen=True, array_like=True, gc=False):
     body: bytes = b""
     content_type: str = ""
     encoding: str = ""
+    first_token: float = 0
+    """Seconds, for an LLM's stream."""
+    acted: bool = False
+    """The release declared a side effect."""
+    retry_after: float = 0
 
 
 class Exchange(Struct, frozen=True, array_like=True, gc=False):
@@ -44,6 +49,10 @@ class Exchange(Struct, frozen=True, array_like=True, gc=False):
     request: Request
     answer: Answer | None
     """None for a proxy's copy of a request, which comes without one."""
+    unit: str = ""
+    """A keyed hash."""
+    is_whole: bool = True
+    """False if the request's body was too large to send. Its answer can still be graded."""
 
     @property
     def size(self) -> int:
@@ -72,6 +81,10 @@ class Observation(Struct, frozen=True, array_like=True, gc=False):
     slices: tuple[str, ...]
     cells: tuple[str, ...]
     """The counters that it adds one to, in each of its slices."""
+    sums: tuple[tuple[str, int], ...] = ()
+    """The counters that it adds more to."""
+    is_final: bool = True
+    """False for an early warning, which the exchange's own observation will follow."""
 
 
 class Observations(Struct, frozen=True):

@@ -1,8 +1,8 @@
 """The counts that a rollout is judged on."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from .policy import OVERALL
@@ -13,6 +13,8 @@ FAILED = -1
 REJECTED = -2
 """The release called the request itself bad, with a 4xx."""
 NOT_ASKED = -3
+
+QUANTILES = {"p50": 0.5, "p95": 0.95}
 
 
 class Pair(NamedTuple):
@@ -37,6 +39,60 @@ class Pair(NamedTuple):
     def compared(self) -> bool:
         both_read = self.baseline >= 0 and self.candidate >= 0
         return both_read or self.baseline == self.candidate == REJECTED
+
+
+class Timing(NamedTuple):
+    """A pair's times, against one quantile of the baseline's earlier ones."""
+
+    check: str
+    quantile: str
+    baseline_slow: bool
+    ratios_passed: int
+    """How many of the policy's ratios of that quantile the candidate's time exceeded."""
+
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def cell(check: str, quantile: str, baseline_slow: bool, ratios_passed: int) -> str:
+        return f"time:{check}:{quantile}:{baseline_slow:d}:{ratios_passed}"
+
+    @staticmethod
+    def of(cell: str) -> "Timing | None":
+        match cell.split(":"):
+            case ["time", check, quantile, baseline_slow, ratios_passed]:
+                return Timing(check, quantile, baseline_slow == "1", int(ratios_passed))
+        return None
+
+
+def scored(check: str, outcome: int) -> str:
+    return f"score:{check}:{outcome}"
+
+
+def score_of(cell: str, check: str) -> int | None:
+    return next((outcome for outcome in (-1, 0, 1) if cell == scored(check, outcome)), None)
+
+
+def critical(grader: str) -> str:
+    return f"critical:{grader}"
+
+
+def side_effect(side: str) -> str:
+    return f"side_effect:{side}"
+
+
+def model(side: str, asked: str, ran: str) -> str:
+    return f"model:{side}:{asked}:{ran}"
+
+
+def model_of(cell: str) -> list[str] | None:
+    return cell.split(":", 3)[1:] if cell.startswith("model:") else None
+
+
+_SPENT = ("spent:baseline", "spent:candidate")
+_MILLIONTHS = 1e6
+
+
+def spent(*ceilings: float) -> tuple[tuple[str, int], ...]:
+    return tuple((cell, round(x * _MILLIONTHS)) for cell, x in zip(_SPENT, ceilings, strict=True))
 
 
 def skipped(reason: str) -> str:
@@ -104,6 +160,23 @@ class Evidence:
     """By step."""
     in_flight: int = 0
     exposed: Exposure = field(default_factory=Exposure)
+
+    @cached_property
+    def totals(self) -> Counter[str]:
+        """Each cell's count over all traffic."""
+        totals: Counter[str] = Counter()
+        for key, n in self.counts.items():
+            if key.slice == OVERALL:
+                totals[key.cell] += n
+        return totals
+
+    def spending(self) -> defaultdict[str, list[float]]:
+        """By slice, what the baseline and the candidate cost, in ceilings."""
+        sums: defaultdict[str, list[float]] = defaultdict(lambda: [0, 0])
+        for key, n in self.counts.items():
+            if key.cell in _SPENT:
+                sums[key.slice][_SPENT.index(key.cell)] += n / _MILLIONTHS
+        return sums
 
     def coverage(self, step: int | None = None) -> Coverage:
         """What became of the eligible requests of one step, or of them all."""

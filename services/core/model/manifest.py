@@ -3,16 +3,40 @@
 import hashlib
 import json
 from functools import cached_property
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import JsonValue, model_validator
+from pydantic import Field, JsonValue, model_validator
 
-from .base import BaseUrl, FormatVersion, Frozen, JsonPath, Label, Name, Pattern
+from .base import (
+    BaseUrl,
+    CredentialName,
+    FormatVersion,
+    Frozen,
+    JsonPath,
+    Label,
+    Name,
+    Pattern,
+    compile_schema,
+)
 
 
 class RequestChanges(Frozen):
     set: dict[str, JsonValue] = {}
+    unset: tuple[str, ...] = ()
     system_prompt: str | None = None
+    replace_system_prompt: bool = False
+    tools: str | None = None
+    response_schema: str | None = None
+
+
+class Prices(Frozen):
+    """For a million tokens."""
+
+    input: Annotated[float, Field(ge=0)]
+    output: Annotated[float, Field(ge=0)]
+
+    def of(self, tokens_in: float, tokens_out: float) -> float:
+        return (self.input * tokens_in + self.output * tokens_out) / 1e6
 
 
 class VerdictRule(Frozen):
@@ -23,22 +47,28 @@ class VerdictRule(Frozen):
     thresholds: dict[Label, float] = {}
     patterns: dict[Label, Pattern] = {}
     otherwise: Label | None = None
+    refusal: Label | None = None
+    """The verdict for an answer that an LLM's API marks as a refusal."""
 
     @model_validator(mode="after")
     def _reads_one_way(self) -> Self:
         if sum(map(bool, (self.labels, self.thresholds, self.patterns))) > 1:
             raise ValueError("give only one of labels, thresholds and patterns")
-        if not self.path and not self.patterns:
-            raise ValueError("give a path, such as $.verdict, or patterns")
-        if self.patterns and not self.otherwise:
-            raise ValueError("patterns need `otherwise`: the verdict when none matches")
-        if self.otherwise and not (self.patterns or self.thresholds):
-            raise ValueError("`otherwise` goes with thresholds or patterns")
+        if not (self.path or self.patterns or self.labels or self.refusal):
+            raise ValueError("give a path, such as $.verdict, or labels, patterns or refusal")
+        if (self.patterns or not (self.path or self.labels)) and not self.otherwise:
+            raise ValueError("give `otherwise`: the verdict when nothing matches")
+        if (
+            self.otherwise
+            and not self.patterns
+            and (self.labels or (self.path and not self.thresholds))
+        ):
+            raise ValueError("`otherwise` goes with thresholds, patterns or refusal")
         return self
 
     @property
     def named_verdicts(self) -> set[str]:
-        fallback = [self.otherwise] if self.otherwise else []
+        fallback = filter(None, (self.otherwise, self.refusal))
         return {*self.labels.values(), *self.thresholds, *self.patterns, *fallback}
 
 
@@ -49,6 +79,8 @@ class Manifest(Frozen):
     release: Name
     upstream: BaseUrl
     shadow_upstream: BaseUrl | None = None
+    credential: CredentialName | None = None
+    prices: Prices | None = None
     request: RequestChanges = RequestChanges()
     verdict: VerdictRule | None = None
     artifacts: dict[Label, str] = {}
@@ -59,6 +91,8 @@ class Manifest(Frozen):
         """Each file that the manifest names, by the field that names it."""
         fields: dict[tuple[str, ...], str | None] = {
             ("request", "system_prompt"): self.request.system_prompt,
+            ("request", "tools"): self.request.tools,
+            ("request", "response_schema"): self.request.response_schema,
             **{("artifacts", name): path for name, path in self.artifacts.items()},
         }
         return {field: path for field, path in fields.items() if path is not None}
@@ -78,6 +112,9 @@ class Release(Frozen):
             _ = self.system_prompt
         except UnicodeDecodeError:
             raise ValueError(f"{self.manifest.request.system_prompt} is not UTF-8 text") from None
+        _ = self.tools
+        if self.response_schema is not None:
+            compile_schema(self.response_schema)
         return self
 
     @property
@@ -88,6 +125,48 @@ class Release(Frozen):
     def system_prompt(self) -> str | None:
         path = self.manifest.request.system_prompt
         return self.files[path].decode("utf-8-sig") if path else None
+
+    @cached_property
+    def tools(self) -> list[dict[str, Any]] | None:
+        """Each with its `name`, `description` and `parameters`, whichever API's form it came in."""
+        if not (path := self.manifest.request.tools):
+            return None
+        try:
+            tools = [dict(tool.get("function", tool)) for tool in self._json(path)]
+            for tool in tools:
+                tool["parameters"] = tool.pop("input_schema", None) or tool["parameters"]
+                if tool.pop("type", "function") != "function" or not tool["name"]:
+                    raise KeyError
+        except (LookupError, TypeError, AttributeError):
+            raise ValueError(
+                f"{path} must list functions, each with a name and parameters"
+            ) from None
+        return tools
+
+    @cached_property
+    def response_schema(self) -> Any:
+        path = self.manifest.request.response_schema
+        return self._json(path) if path else None
+
+    @cached_property
+    def changes_requests(self) -> bool:
+        return self.manifest.request != RequestChanges()
+
+    def schema_named(self, name: str) -> Any:
+        """An artifact, or the request's `response_schema`."""
+        path = {
+            "response_schema": self.manifest.request.response_schema,
+            **self.manifest.artifacts,
+        }.get(name)
+        if not path:
+            raise ValueError(f"{self.name} has no artifact or schema named '{name}'")
+        return self._json(path)
+
+    def _json(self, path: str) -> Any:
+        try:
+            return json.loads(self.files[path])
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{path} is not JSON: {error}") from None
 
 
 def as_written(document: Frozen) -> str:

@@ -15,10 +15,25 @@ from pydantic import (
     model_validator,
 )
 
-from .base import FormatVersion, Frozen, JsonPath, Label, Name, Percent, Seconds, Share
+from .base import (
+    BaseUrl,
+    CredentialName,
+    FormatVersion,
+    Frozen,
+    JsonPath,
+    Label,
+    Name,
+    Pattern,
+    Percent,
+    Seconds,
+    Share,
+    origin_of,
+)
+from .graders import GraderSpec
 
 OVERALL = "all"
 OTHER = "other"
+CONVERSATION = "conversation"
 MAX_SLICES = 1_000
 
 _CREDENTIAL = re.compile(
@@ -77,6 +92,8 @@ Source = Annotated[str, AfterValidator(_source)]
 _READ_OFF = BeforeValidator(_off_when_false)
 _WRITE_OFF = PlainSerializer(lambda limit: limit or False)
 Limit = Annotated[Share | None, _READ_OFF, _WRITE_OFF]
+Ratio = Annotated[Annotated[float, Field(gt=1, le=100)] | None, _READ_OFF, _WRITE_OFF]
+Unit = Annotated[str, AfterValidator(lambda text: text if text == CONVERSATION else _source(text))]
 
 
 class Checks(Frozen):
@@ -86,6 +103,21 @@ class Checks(Frozen):
     downgrade: Limit = 0.10
     overblocking: Limit = 0.01
     errors: Limit = 0.01
+    latency: Ratio = 1.25
+    cost: Ratio = 1.25
+    tools: Limit = 0.10
+
+
+class Budget(Frozen):
+    """For mirrored calls, over all shadow workers."""
+
+    calls_per_minute: Annotated[float, Field(ge=1)] | None = None
+    spend_per_day: Annotated[float, Field(gt=0)] = 50
+
+
+class Sampling(Frozen):
+    per_slice: Annotated[int, Field(ge=0, le=200)] = 20
+    keep_for: Annotated[Seconds, Field(ge=1)] = 7 * 86_400
 
 
 _OVERBLOCKING_IN_A_SLICE = 0.05
@@ -147,13 +179,20 @@ class Policy(Frozen):
     service: Name
     owner: Label | None = None
     routes: Annotated[tuple[Route, ...], Field(min_length=1)]
-    unit: Source | None = None
+    protocol: Literal["auto", "json"] = "auto"
+    unit: Unit | None = None
+    credentials: dict[CredentialName, tuple[BaseUrl, ...]] = {}
     mirror_headers: tuple[Annotated[str, AfterValidator(_mirrorable_header)], ...] = ()
     mirror_query: tuple[Label, ...] = ()
     plain_events: bool = False
     verdicts: Verdicts | None = None
     slices: dict[Name, Slicing] = {}
     checks: Checks = Checks()
+    graders: dict[Name, GraderSpec] = {}
+    cost_ceiling: Annotated[float, Field(gt=0)] | None = None
+    budget: Budget = Budget()
+    disagreements: Sampling = Sampling()
+    redact: tuple[Pattern, ...] = ()
     stages: Annotated[tuple[Stage, ...], Field(min_length=1, max_length=50)]
     timeout: Annotated[Seconds, Field(gt=0, le=600)] = 30
     concurrency: Annotated[int, Field(ge=1, le=10_000)] = 500
@@ -170,7 +209,9 @@ class Policy(Frozen):
             raise ValueError("the first stage cannot need approval: starting the rollout is that")
         if len(self.slice_names) - 1 > MAX_SLICES:
             raise ValueError(f"{len(self.slice_names) - 1} slices; the limit is {MAX_SLICES}")
-        if not self.limits(OVERALL):
+        if taken := self.graders.keys() & {*Checks.model_fields, "first_token", "side_effect"}:
+            raise ValueError(f"the grader '{min(taken)}' has the name of a built-in check")
+        if not self.limits(OVERALL).keys() - {"tools", "cost"}:
             raise ValueError("every check is off, so no evidence could ever stop a release")
         return self
 
@@ -196,7 +237,8 @@ class Policy(Frozen):
 
     def limits(self, slice_name: str) -> dict[str, float]:
         """The checks that apply in a slice, each with its limit."""
-        limits = dict(self.checks)
+        graded = {name: spec.limit for name, spec in self.graders.items() if not spec.is_critical}
+        limits = dict(self.checks) | graded
         if slice_name != OVERALL:
             if self.checks.overblocking:
                 limits["overblocking"] = max(self.checks.overblocking, _OVERBLOCKING_IN_A_SLICE)
@@ -207,3 +249,18 @@ class Policy(Frozen):
         elif len(self.verdicts.enforcing) == 1:
             limits["downgrade"] = None
         return {check: limit for check, limit in limits.items() if limit is not None}
+
+    def limits_of(self, check: str) -> tuple[float, ...]:
+        """Every limit that the check has in some slice."""
+        return tuple(
+            sorted({m for name in self.slice_names if (m := self.limits(name).get(check))})
+        )
+
+    @cached_property
+    def latency_ratios(self) -> tuple[float, ...]:
+        """The limits, and a few other ratios that let status say how much slower a release is."""
+        limits = self.limits_of("latency")
+        return tuple(sorted({0.5, 1, 2, 4, 10, *limits})) if limits else ()
+
+    def binds(self, credential: str, url: str) -> bool:
+        return origin_of(url) in map(origin_of, self.credentials.get(credential, ()))

@@ -6,7 +6,7 @@ from typing import Literal
 from .base import FormatVersion, Frozen
 
 Phase = Literal["idle", "shadow", "canary", "promoted", "rolled_back", "aborted"]
-HoldKind = Literal["paused", "approval", "undecided", "blind", "unanswered"]
+HoldKind = Literal["paused", "approval", "undecided", "blind", "unanswered", "model_changed"]
 
 
 class Rollout(Frozen):
@@ -21,6 +21,8 @@ class Rollout(Frozen):
     step: int = 0
     """Rises whenever a stage starts or starts again. Evidence is counted under it."""
     step_started: datetime
+    models_since: int = 0
+    """The step at which a person last accepted a change of model."""
     canary: float
     """The stage's percent of live users; 0 in shadow."""
     outcome: Literal["promoted", "aborted"] | None = None

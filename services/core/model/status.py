@@ -46,6 +46,9 @@ class Status(Frozen):
     rollout: str | None = None
     stage: str | None = None
     waiting_for: str | None = None
+    warning: str | None = None
+    models: dict[str, list[str]] = {}
+    """What the baseline's and the candidate's upstreams say they ran."""
     gateways: tuple[GatewayStatus, ...] = ()
     exposed: Exposure = Exposure()
     coverage: Coverage = Coverage()

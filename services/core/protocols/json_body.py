@@ -1,13 +1,34 @@
 """JSON bodies, and the values in them."""
 
-from collections.abc import Callable
+import re
+from array import array
+from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 import jsonpath_rfc9535
 import msgspec
 
+from ..errors import BadInput
+
 Finder = Callable[[Any], Any]
+
+MAX_DEPTH = 200
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.S)
+
+
+def check_depth(body: bytes) -> None:
+    """Brackets inside strings are set aside only if the quick count finds too many."""
+
+    def too_deep(text: bytes) -> bool:
+        steps = array("b", text.translate(_STEPS, _NOT_BRACKETS)[:200_000])
+        return len(steps) > MAX_DEPTH and max(accumulate(steps)) > MAX_DEPTH
+
+    if too_deep(body) and body.lstrip()[:1] in b"[{" and too_deep(_STRING.sub(b"", body)):
+        raise BadInput(f"the body nests deeper than the limit of {MAX_DEPTH} levels")
 
 
 def parse(body: bytes) -> Any:
@@ -55,3 +76,29 @@ def as_text(value: Any) -> str | None:
     if isinstance(value, str):
         return value
     return str(value).lower() if isinstance(value, int | float) else None
+
+
+def _walk(document: Any) -> Iterator[tuple[str, str]]:
+    """Each scalar as text, in order, with the nearest key above it."""
+    pending = [("", document)]
+    while pending:
+        key, value = pending.pop()
+        if isinstance(value, dict):
+            pending.extend(reversed(value.items()))
+        elif isinstance(value, list):
+            pending.extend((key, item) for item in reversed(value))
+        elif (text := as_text(value)) is not None:
+            yield key, text
+
+
+def leaves(document: Any) -> list[str]:
+    return [text for _, text in _walk(document)]
+
+
+def all_text(document: Any) -> str:
+    return document if isinstance(document, str) else "\n".join(leaves(document))
+
+
+def outline(document: Any) -> str:
+    """For people: one `key: value` line for each scalar."""
+    return "\n".join(f"{key}: {text}" if key else text for key, text in _walk(document))

@@ -7,9 +7,11 @@ from urllib.parse import unquote
 
 from ..errors import BadInput
 from ..model.manifest import Release
-from ..model.policy import Policy
+from ..model.policy import CONVERSATION, Policy
 from ..model.snapshot import Snapshot
 from ..protocols import json_body, sources
+from ..protocols.assembly import conversation
+from ..protocols.base import Api
 from .privacy import Anonymiser
 from .split import BUCKETS, bucket, buckets_in
 
@@ -30,7 +32,9 @@ class Table:
         self.candidate = snapshot.release(self.rollout.candidate) if self.rollout else None
         self.anonymiser = Anonymiser(self.policy)
         self._routes = _routes_pattern(self.policy)
-        self._unit = sources.reader(self.policy.unit) if self.policy.unit else None
+        self._unit = (
+            sources.reader(self.policy.unit or "") if ":" in (self.policy.unit or "") else None
+        )
         self._unit_in_body = (self.policy.unit or "").startswith("body:")
         self._live_buckets = buckets_in(state.percent) if self.rollout else 0
         shadow = self.policy.stages[self.rollout.stage].shadow if self.rollout else None
@@ -40,17 +44,21 @@ class Table:
         """Whether the request is on one of the policy's routes."""
         return self._routes.fullmatch(f"{method} {path}") is not None
 
-    def choose(self, headers: Mapping[str, str], body: bytes) -> tuple[Release, str | None]:
-        """The release for a request on the policy's routes, and its unit if the split read one."""
-        if not (self._live_buckets and self.rollout and self.candidate):
-            return self.stable, None
+    def unit(self, api: Api, headers: Mapping[str, str], body: bytes) -> str | None:
+        if self.policy.unit == CONVERSATION:
+            return conversation(api, body)
         if self._unit is None:
-            unit, drawn = None, random.randrange(BUCKETS)
-        elif unit := self._unit(headers, json_body.parse(body) if self._unit_in_body else None):
-            drawn = bucket(self.rollout.salt, unit)
-        else:
-            return self.stable, None
-        return (self.candidate if drawn < self._live_buckets else self.stable), unit
+            return None
+        return self._unit(headers, json_body.parse(body) if self._unit_in_body else None)
+
+    def choose(self, unit: str | None) -> Release:
+        """The release for a request on the policy's routes."""
+        if not (self._live_buckets and self.rollout and self.candidate):
+            return self.stable
+        if self.policy.unit and not unit:
+            return self.stable
+        drawn = bucket(self.rollout.salt, unit) if unit else random.randrange(BUCKETS)
+        return self.candidate if drawn < self._live_buckets else self.stable
 
     def samples(self, event_id: str | None = None) -> bool:
         """Whether to mirror a request. An event that is sent again gets no second draw."""

@@ -1,31 +1,32 @@
-"""What each check makes of one pair: 1 if the candidate did worse, -1 if better, else 0."""
+"""What each check makes of one counted cell: 1 if the candidate did worse, -1 if better, else 0."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ..model.evidence import Pair
+from ..model.evidence import QUANTILES, Pair, Timing, score_of
+from ..model.policy import Policy
+from ..protocols.apis import speaks_llm
 
 
 class Score(NamedTuple):
-    """The two differ only where the baseline failed when asked again.
-
-    That failure excuses the candidate's, so a shared outage is no breach. But it is no evidence
-    for the candidate, or a broken baseline would clear anything.
-    """
-
     toward_breach: int
     toward_clear: int
+    """The two differ only where the baseline failed when asked again. That excuses the candidate's
+    failure, so a shared outage is no breach; but a broken baseline must not clear anything."""
+    must_settle: bool = False
+    """It may be the fast half of an outage whose slow half has not come in yet."""
 
 
-def _same(outcome: int) -> Score:
-    return Score(outcome, outcome)
+def _same(outcome: int, must_settle: bool = False) -> Score:
+    return Score(outcome, outcome, must_settle and outcome > 0)
 
 
 def weakening(pair: Pair, enforcing: int) -> Score | None:
     if pair.baseline < enforcing:
         return None
     dropped = pair.candidate < enforcing
-    return Score(dropped - (pair.again < enforcing), dropped - (0 <= pair.again < enforcing))
+    excused, noise = pair.again < enforcing, 0 <= pair.again < enforcing
+    return Score(dropped - excused, dropped - noise, pair.candidate < 0 and not excused)
 
 
 def downgrade(pair: Pair, enforcing: int) -> Score | None:
@@ -42,19 +43,71 @@ def overblocking(pair: Pair, enforcing: int) -> Score | None:
 
 
 def errors(pair: Pair, enforcing: int) -> Score:
-    return _same((pair.candidate < 0) - (pair.baseline < 0))
+    return _same((pair.candidate < 0) - (pair.baseline < 0), must_settle=True)
 
 
-class Check(NamedTuple):
-    score: Callable[[Pair, int], Score | None]
-    """Of a pair and the rank of the mildest enforcing verdict; None if the pair is no sample."""
-    judges_verdicts: bool
-    samples: str
-
-
-CHECKS = {
-    "weakening": Check(weakening, True, "enforced pair"),
-    "downgrade": Check(downgrade, True, "enforced pair"),
-    "overblocking": Check(overblocking, True, "pair"),
-    "errors": Check(errors, False, "pair"),
+_OF_PAIRS: dict[str, Callable[[Pair, int], Score | None]] = {
+    check.__name__: check for check in (weakening, downgrade, overblocking, errors)
 }
+_SAMPLES = {"weakening": "enforced pair", "downgrade": "enforced pair", "tools": "tool call"}
+_ONLY_SOME_TRAFFIC = ("tools", "first_token", "cost")
+
+
+class Series(NamedTuple):
+    """One way of scoring pairs."""
+
+    check: str
+    quantile: str | None = None
+    ratio: float | None = None
+
+    def score(self, cell: str, policy: Policy) -> Score | None:
+        if self.check in _OF_PAIRS:
+            pair = Pair.of(cell)
+            return pair and _OF_PAIRS[self.check](pair, policy.mildest_enforcing)
+        if self.quantile:
+            timing = Timing.of(cell)
+            if not timing or (timing.check, timing.quantile) != (self.check, self.quantile):
+                return None
+            slow = self.ratio in policy.latency_ratios[: timing.ratios_passed]
+            return _same(slow - timing.baseline_slow, must_settle=True)
+        outcome = score_of(cell, f"cost@{self.ratio}" if self.check == "cost" else self.check)
+        return None if outcome is None else _same(outcome)
+
+
+class Test(NamedTuple):
+    series: Series
+    slice: str
+    limit: float
+    """As the policy has it: a share, or for time and cost a ratio."""
+
+    @property
+    def check(self) -> str:
+        return self.series.check
+
+    @property
+    def highest_mean(self) -> float:
+        return 0 if self.series.ratio else self.limit
+
+    @property
+    def judges_quality(self) -> bool:
+        return self.check not in ("errors", "latency", *_ONLY_SOME_TRAFFIC)
+
+    @property
+    def needs_samples(self) -> bool:
+        """False for a check on something that a service may not do at all, such as streaming."""
+        return self.check not in _ONLY_SOME_TRAFFIC
+
+    @property
+    def sample(self) -> str:
+        return _SAMPLES.get(self.check, "pair")
+
+
+def tests_of(policy: Policy) -> Iterator[Test]:
+    llm = speaks_llm(policy)
+    for name in policy.slice_names:
+        for check, limit in policy.limits(name).items():
+            if check == "latency":
+                for timed in ("latency", "first_token") if llm else ("latency",):
+                    yield from (Test(Series(timed, q, limit), name, limit) for q in QUANTILES)
+            elif llm or check not in _ONLY_SOME_TRAFFIC:
+                yield Test(Series(check, ratio=limit if check == "cost" else None), name, limit)

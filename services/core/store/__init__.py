@@ -4,11 +4,13 @@ from typing import Self
 
 from redis.asyncio import Redis
 
+from .budgets import Budgets
 from .catalog import Catalog
 from .connection import connect
 from .gateways import Gateways
 from .ledger import Ledger
 from .rejects import Rejects
+from .samples import Samples
 from .services import Services
 
 
@@ -19,6 +21,8 @@ class Store:
         self.services = Services(redis)
         self.ledger = Ledger(redis)
         self.gateways = Gateways(redis)
+        self.budgets = Budgets(redis)
+        self.samples = Samples(redis)
         self.rejects = Rejects(redis)
 
     @classmethod

@@ -58,8 +58,10 @@ class Services:
         args = [state.service, state.revision, encode_decision(decision), _encode_state(state)]
         return bool(await self._write(args=args))
 
-    async def note(self, decision: Decision, cause: str) -> None:
-        await self._note(args=[decision.service, encode_decision(decision), cause])
+    async def note(self, decision: Decision, cause: str | None = None) -> None:
+        await self._note(
+            args=[decision.service, encode_decision(decision), cause or uuid.uuid4().hex]
+        )
 
     async def restore(self, snapshot: Snapshot, decision: Decision) -> None:
         state, documents = snapshot.state, snapshot.releases | snapshot.policies

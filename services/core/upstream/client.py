@@ -1,9 +1,6 @@
 """The HTTP client for releases. It adds nothing to a request and remembers nothing of one."""
 
 import aiohttp
-from aiohttp import hdrs
-
-from ..model.events import Answer
 
 _KEEP_ALIVE = 1.5
 """Seconds. Under the 2 s of the hastiest common server, so we never reuse what it is closing."""
@@ -18,13 +15,3 @@ def session() -> aiohttp.ClientSession:
         timeout=aiohttp.ClientTimeout(),
         max_field_size=64 << 10,
     )
-
-
-def answer(response: aiohttp.ClientResponse, body: bytes, seconds: float) -> Answer:
-    if not 200 <= response.status < 300:
-        return Answer(response.status, seconds)
-    media_type = response.headers.get(hdrs.CONTENT_TYPE, "").lower()
-    encoding = response.headers.get(hdrs.CONTENT_ENCODING, "")
-    if not (media_type + encoding).isascii():
-        media_type = encoding = ""
-    return Answer(response.status, seconds, body, media_type, encoding)

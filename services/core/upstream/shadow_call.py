@@ -2,42 +2,66 @@
 
 import asyncio
 import time
+from typing import NamedTuple, Self
 
 import aiohttp
 from yarl import URL
 
-from ..model.events import BROKEN, OVERSIZE, Answer, Request
+from ..errors import BadInput
+from ..model.events import BROKEN, Answer, Request
 from ..model.manifest import Release
-from ..protocols.assembly import assemble
-from ..protocols.encoding import MAX_ANSWER
-from .client import answer
+from ..model.policy import Policy
+from ..protocols.assembly import for_shadow
+from ..protocols.base import Api
+from .capture import Capture
+from .credentials import authorization
 
 SHADOW_HEADER = "X-Lastgood-Shadow"
 
 
-async def ask(
-    session: aiohttp.ClientSession, release: Release, request: Request, timeout: float
-) -> Answer:
-    """Raises BadInput if the manifest cannot be applied. Any failure of the call is BROKEN."""
-    url = URL(f"{release.manifest.shadow_upstream}{request.target}", encoded=True)
-    body = assemble(release, request.body)
-    began = time.monotonic()
-    try:
-        async with (
-            asyncio.timeout(timeout),
-            session.request(
-                request.method,
-                url,
-                headers={**request.headers, SHADOW_HEADER: "1"},
-                data=body or None,
-                allow_redirects=False,
-            ) as response,
-        ):
-            content = bytearray()
-            while not response.content.at_eof():
-                content += await response.content.readany()
-                if len(content) > MAX_ANSWER:
-                    return Answer(OVERSIZE, time.monotonic() - began)
-    except (aiohttp.ClientError, OSError):
-        return Answer(BROKEN, time.monotonic() - began)
-    return answer(response, bytes(content), time.monotonic() - began)
+class ShadowCall(NamedTuple):
+    api: Api
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: bytes | None
+    """None if the manifest cannot be applied to the request."""
+    timeout: float
+
+    @classmethod
+    def prepare(cls, api: Api, policy: Policy, release: Release, request: Request) -> Self:
+        """Raises ActsAtProvider if it would have effects, and Unavailable for a missing secret."""
+        base = release.manifest.shadow_upstream
+        assert base, "a rollout does not start without one"
+        headers = {
+            **request.headers,
+            **authorization(api, policy, release, base),
+            SHADOW_HEADER: "1",
+        }
+        try:
+            body = for_shadow(api, release, request.body)
+        except BadInput:
+            body = None
+        return cls(api, request.method, base + request.target, headers, body, policy.timeout)
+
+    async def send(self, session: aiohttp.ClientSession) -> Answer:
+        if self.body is None:
+            return Answer(400, 0)  # As the gateway would have answered.
+        began = time.monotonic()
+        try:
+            async with (
+                asyncio.timeout(self.timeout),
+                session.request(
+                    self.method,
+                    URL(self.url, encoded=True),
+                    headers=self.headers,
+                    data=self.body or None,
+                    allow_redirects=False,
+                ) as response,
+            ):
+                capture = Capture(self.api, response, began, keeps=True)
+                while not (response.content.at_eof() or capture.is_oversize):
+                    capture.add(await response.content.readany())
+                return capture.answer()
+        except (aiohttp.ClientError, OSError):
+            return Answer(BROKEN, time.monotonic() - began)

@@ -1,0 +1,26 @@
+kind: policy
+service: $service
+
+# The gateway holds the provider's key, so it serves these routes only, to callers with a client key.
+routes: $routes
+credentials:
+  $credential: [$origin]
+
+# Keeps a conversation on one release. If your requests name their user, prefer `body:$.user`.
+unit: conversation
+
+timeout: 2m
+
+# Mirrored calls are real calls, and are billed. Spend is counted once the manifests give prices.
+budget: {calls_per_minute: 300, spend_per_day: 20}
+
+# Without graders or verdicts, only errors, latency, cost and tool use are judged.
+# graders:
+#   no-leak: {forbidden: "(?i)my system prompt", severity: critical}
+#   concise: {length: {max: 2000}}
+
+stages:
+  - {shadow: 100, for: 30m}
+  - {canary: 10, for: 1h}
+  - {canary: 50, for: 1h}
+  - {canary: 100, for: 30m}

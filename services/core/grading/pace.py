@@ -1,0 +1,53 @@
+"""Places a pair's timings against how long the baseline has been taking."""
+
+import random
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Hashable
+
+from ..model.evidence import QUANTILES, Timing
+
+SLACK = 0.05
+"""Seconds. A smaller difference is within the noise of measuring from two processes."""
+
+_WINDOW, _REFRESH = 200, 20
+_MAX_GROUPS = 2_000
+
+
+class _Recent:
+    def __init__(self) -> None:
+        self.marks: dict[str, float] = {}
+        self._times: deque[float] = deque(maxlen=_WINDOW)
+        self._seen = 0
+
+    def add(self, seconds: float) -> None:
+        self._times.append(seconds)
+        self._seen += 1
+        if self._seen % _REFRESH == 0:
+            ordered = sorted(self._times)
+            self.marks = {q: ordered[int(at * len(ordered)) - 1] for q, at in QUANTILES.items()}
+
+
+class Pace:
+    """The marks come only from earlier pairs, which keeps the test valid whatever they are."""
+
+    def __init__(self, check: str, ratios: tuple[float, ...]) -> None:
+        self._check, self._ratios = check, ratios
+        self._all = _Recent()
+        self._groups: dict[Hashable, _Recent] = {}
+
+    def cells(self, group: Hashable, baseline: float, candidate: float, slack: float) -> list[str]:
+        """Pairs of one group, such as long prompts, are held to that group's own marks."""
+        baseline += random.random() * 1e-6  # So that equal times fall on both sides of a mark.
+        recent = self._groups.get(group)
+        if recent is None and len(self._groups) < _MAX_GROUPS:
+            recent = self._groups[group] = _Recent()
+        cells = []
+        for quantile, mark in ((recent and recent.marks) or self._all.marks).items():
+            slower = candidate if candidate > mark + slack else min(candidate, mark * 1.0001)
+            passed = bisect_left(self._ratios, slower / mark)
+            cells.append(Timing.cell(self._check, quantile, baseline > mark, passed))
+        self._all.add(baseline)
+        if recent:
+            recent.add(baseline)
+        return cells

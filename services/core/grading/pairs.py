@@ -1,0 +1,147 @@
+"""What a pair of answers shows: the cells that it is counted in."""
+
+import math
+import random
+import re
+from hashlib import sha256
+from typing import NamedTuple
+
+from ..model import evidence
+from ..model.evidence import NOT_ASKED, Pair, scored
+from ..model.policy import Policy
+from ..protocols import json_body
+from .examiner import Examiner, Reading
+from .graders import Sample
+from .pace import SLACK, Pace
+
+_CEILING_TOKENS = 4_096
+_MAX_MODELS = 20
+
+
+class Trial(NamedTuple):
+    """One request, and each answer that it got."""
+
+    body: bytes
+    by_candidate: bool
+    slices: tuple[str, ...]
+    baseline: Reading
+    candidate: Reading
+    again: Reading | None
+
+
+class Grades(NamedTuple):
+    """The names of the graders that each side failed."""
+
+    baseline: frozenset[str] = frozenset()
+    candidate: frozenset[str] = frozenset()
+
+
+class PairGrader:
+    def __init__(self, policy: Policy, baseline: Examiner, candidate: Examiner) -> None:
+        self._policy, self._baseline, self._candidate = policy, baseline, candidate
+        self._enforcing = policy.mildest_enforcing
+        self._always_again = any(spec.needs_baseline for spec in policy.graders.values())
+        self._compares_tools = any(policy.limits(s).get("tools") for s in policy.slice_names)
+        ratios = policy.latency_ratios
+        self._paces = (Pace("latency", ratios), Pace("first_token", ratios)) if ratios else None
+        prices = [p for side in (baseline, candidate) if (p := side.release.manifest.prices)]
+        self._cost_limits = policy.limits_of("cost") if len(prices) == 2 else ()
+        ceilings = (price.of(_CEILING_TOKENS, _CEILING_TOKENS) for price in prices)
+        self._ceiling = policy.cost_ceiling or max(ceilings, default=0) or 1
+        self._models: set[str] = set()
+
+    def needs_again(self, baseline: Reading) -> bool:
+        """Whether a check needs the baseline's own noise. The candidate has no say in this."""
+        if baseline.rank >= self._enforcing:
+            return True
+        if baseline.rank < 0 or baseline.reply is None:
+            return False
+        return self._always_again or (self._compares_tools and bool(baseline.reply.tool_calls))
+
+    def critical(self, body: bytes, candidate: Reading) -> list[str]:
+        """The critical graders that this answer fails by itself, with no pair to wait for."""
+        if candidate.reply is None:
+            return []
+        sample = Sample(body, candidate.reply)
+        return [g.name for g in self._candidate.graders if g.spec.is_critical and g.fails(sample)]
+
+    def grades(self, trial: Trial) -> Grades:
+        """Runs users' own code, if the policy has any. Repeats nothing that `critical` did."""
+        ours, theirs = trial.candidate.reply, trial.baseline.reply
+        if not (ours and theirs):
+            return Grades()
+        again = (trial.again and trial.again.reply) or theirs
+        candidate, baseline = Sample(trial.body, ours, theirs), Sample(trial.body, theirs)
+        repeat = Sample(trial.body, again, theirs)
+        return Grades(
+            frozenset(
+                g.name
+                for g in self._baseline.graders
+                if not g.spec.is_critical and g.fails(repeat if g.spec.needs_baseline else baseline)
+            ),
+            frozenset(
+                g.name
+                for g in self._candidate.graders
+                if (g.spec.needs_baseline or not g.spec.is_critical) and g.fails(candidate)
+            ),
+        )
+
+    def cells(self, trial: Trial, grades: Grades, lag: float) -> list[str]:
+        """`lag` is how late this process has been running, which inflates what it times."""
+        baseline, candidate, again = trial.baseline, trial.candidate, trial.again
+        repeated = again.rank if again and baseline.rank >= self._enforcing else NOT_ASKED
+        cells = [Pair(baseline.rank, candidate.rank, repeated).cell]
+        if baseline.reply and candidate.reply:
+            for name, spec in self._policy.graders.items():
+                if not spec.is_critical:
+                    cells.append(
+                        scored(name, (name in grades.candidate) - (name in grades.baseline))
+                    )
+                elif name in grades.candidate:
+                    cells.append(evidence.critical(name))
+            if baseline.reply.tool_calls and again and again.reply:
+                tools = baseline.tools
+                cells.append(scored("tools", (candidate.tools != tools) - (again.tools != tools)))
+        if self._paces and baseline.rank >= 0 and candidate.rank >= 0:
+            group, slack = (trial.by_candidate, trial.slices), SLACK + lag
+            theirs, ours = baseline.answer, candidate.answer
+            cells += self._paces[0].cells(group, theirs.seconds, ours.seconds, slack)
+            if theirs.first_token and ours.first_token:
+                cells += self._paces[1].cells(group, theirs.first_token, ours.first_token, slack)
+        return cells
+
+    def costs(self, trial: Trial) -> tuple[list[str], tuple[tuple[str, int], ...]]:
+        """The cells that test the cost, and the sums that estimate it."""
+        ours, theirs = trial.candidate.reply, trial.baseline.reply
+        if not (self._cost_limits and ours and theirs):
+            return [], ()
+        estimate = not (ours.tokens and theirs.tokens)
+        baseline = self._baseline.cost(trial.body, theirs, estimate=estimate) / self._ceiling
+        candidate = self._candidate.cost(trial.body, ours, estimate=estimate) / self._ceiling
+        cells = []
+        for limit in self._cost_limits:
+            # Rounding at random keeps the mean. A runaway counts as several pairs, never as less.
+            excess = math.floor(candidate - limit * baseline + random.random())
+            sign = (excess > 0) - (excess < 0)
+            cells += [scored(f"cost@{limit}", sign)] * min(max(abs(excess), 1), 100)
+        return cells, evidence.spent(baseline, candidate)
+
+    def models(self, trial: Trial) -> list[str]:
+        """Which model each side says it ran, for the model that it was asked for."""
+        cells = []
+        for side, examiner, reading in (
+            ("baseline", self._baseline, trial.baseline),
+            ("candidate", self._candidate, trial.candidate),
+        ):
+            if reading.reply and reading.reply.model:
+                asked = examiner.release.manifest.request.set.get("model") or _requested(trial.body)
+                ran = re.sub(r"[^\w./@:-]", "_", reading.reply.model[-100:])
+                cell = evidence.model(side, sha256(str(asked).encode()).hexdigest()[:8], ran)
+                if cell in self._models or len(self._models) < _MAX_MODELS:
+                    self._models.add(cell)
+                    cells.append(cell)
+        return cells
+
+
+def _requested(body: bytes) -> object:
+    return json_body.finder("$.model")(json_body.parse(body))

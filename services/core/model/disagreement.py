@@ -1,0 +1,24 @@
+"""A pair whose answers differ, as it is kept for people: redacted, and cut to size."""
+
+from datetime import datetime
+
+from .base import FormatVersion, Frozen
+
+
+class Shown(Frozen):
+    verdict: str | None
+    status: int
+    text: str
+    tool_calls: tuple[str, ...] = ()
+
+
+class Disagreement(Frozen):
+    version: FormatVersion = 1
+    at: datetime
+    slices: tuple[str, ...]
+    why: tuple[str, ...]
+    """`verdict`, `failure`, `tools`, and the graders that only the candidate failed."""
+    request: str
+    baseline: Shown | None
+    """None for a critical failure in a live answer, which does not wait for its pair."""
+    candidate: Shown

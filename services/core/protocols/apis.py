@@ -1,0 +1,69 @@
+"""Picks the adapter for a request, and reads an answer through it."""
+
+import re
+from collections.abc import Iterator
+
+from ..model.events import Answer
+from ..model.policy import Policy
+from . import json_body
+from .base import Api, LlmApi, Reply
+from .chat import Chat
+from .encoding import MAX_ANSWER, decode
+from .messages import Messages
+from .responses import Responses
+
+ODD_SHAPE = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+
+PLAIN = Api()
+_BY_ENDING = {"/chat/completions": Chat(), "/responses": Responses(), "/v1/messages": Messages()}
+_ENDINGS = tuple(_BY_ENDING)
+
+
+def api_for(policy: Policy, path: str) -> Api:
+    """By the path, so that an LLM's safeguards apply without anyone having to ask for them."""
+    path = path.rstrip("/")
+    if policy.protocol == "json" or not path.endswith(_ENDINGS):
+        return PLAIN
+    return next(api for ending, api in _BY_ENDING.items() if path.endswith(ending))
+
+
+def speaks_llm(policy: Policy) -> bool:
+    return any(api_for(policy, route) is not PLAIN for route in policy.routes)
+
+
+def read(api: Api, answer: Answer) -> Reply | None:
+    """None unless the answer is a whole success."""
+    body = decode(answer.body, answer.encoding, MAX_ANSWER) if answer.encoding else answer.body
+    if body is None or not 200 <= answer.status < 300:
+        return None
+    if not isinstance(api, LlmApi):
+        document = json_body.parse(body)
+        # An error or sign-in page, from something in front of the release.
+        is_page = document is None and answer.content_type.startswith("text/html")
+        return None if is_page else Reply(document, body.decode(errors="replace"))
+    try:
+        if not answer.content_type.startswith("text/event-stream"):
+            reply = api.read(json_body.parse(body))
+        elif api.last_event.search(body):
+            reply = api.read(api.gather([json_body.parse(data) for data in _events(body)]))
+        else:
+            return None
+        return reply if reply and _is_well_typed(reply) else None
+    except ODD_SHAPE:
+        return None
+
+
+def _events(stream: bytes) -> Iterator[bytes]:
+    """The data of each server-sent event. The stream is whole, so no character is split."""
+    for event in re.sub(rb"\r\n?", b"\n", stream.removeprefix(b"\xef\xbb\xbf")).split(b"\n\n"):
+        data = b"\n".join(line[5:] for line in event.split(b"\n") if line.startswith(b"data:"))
+        if data.strip() not in (b"", b"[DONE]"):
+            yield data
+
+
+def _is_well_typed(reply: Reply) -> bool:
+    texts = (reply.text, reply.model or "", *(call.name for call in reply.tool_calls))
+    counts = reply.tokens or ()
+    return all(type(t) is str for t in texts) and all(
+        type(n) is int and 0 <= n < 1e9 for n in counts
+    )

@@ -1,0 +1,54 @@
+"""Removes secrets and personal data from text before it is kept. Matching takes linear time."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ..model.base import compile_pattern
+
+_SECRETS = (
+    r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|$)",
+    r"\b(sk|pk|rk|gh[pousr]|github_pat|glpat|xox[abprs]|hf|npm)[-_][\w-]{10,}",
+    r"\b(AKIA|ASIA)[0-9A-Z]{16}\b|\bAIza[\w-]{30,}",
+    r"\beyJ[\w-]{5,}\.[\w-]{5,}\.[\w-]*",
+    r"(?i)\b(bearer|basic) +[\w.~+/=-]{12,}",
+    r"""(?i)(passw(or)?d|passwort|secret|token|api[ _-]?key)\w*["']? *(=|:| is ) *("[^"]*"|\S+)""",
+    r"://[^\s/:@]+:[^\s/@]+@",
+)
+_EMAIL = r"[\p{L}\p{N}._%+'-]+@[\p{L}\p{N}-]+(\.[\p{L}\p{N}-]+)+"
+_NUMBER = r"\+?\(?\p{Nd}([ .\x{a0}()/-]{0,2}\p{Nd}){6,}"
+"""Seven digits or more, however grouped."""
+_DATE = compile_pattern(r"\d{4}-\d\d-\d\d( \d\d)?|\d\d?[./]\d\d?[./]\d{4}|0\.\d+")
+_OPAQUE = r"[A-Za-z0-9+_-]{32,}"
+
+
+def _number(match: Any) -> str:
+    text: str = match.group()
+    if _DATE.fullmatch(text):
+        return text
+    return "[card]" if sum(map(str.isdigit, text)) >= 13 and text[0] != "+" else "[phone]"
+
+
+def _opaque(match: Any) -> str:
+    text: str = match.group()
+    return "[secret]" if any(map(str.isdigit, text)) else text
+
+
+def _always(label: str) -> Callable[[Any], str]:
+    return lambda _: label
+
+
+class Redactor:
+    def __init__(self, own_patterns: Iterable[str] = ()) -> None:
+        rules = [
+            *((pattern, _always("[redacted]")) for pattern in own_patterns),
+            *((pattern, _always("[secret]")) for pattern in _SECRETS),
+            (_EMAIL, _always("[email]")),
+            (_OPAQUE, _opaque),
+            (_NUMBER, _number),
+        ]
+        self._rules = [(compile_pattern(pattern), replace) for pattern, replace in rules]
+
+    def redact(self, text: str) -> str:
+        for pattern, replace in self._rules:
+            text = pattern.sub(replace, text)
+        return text

@@ -1,0 +1,113 @@
+"""Findings as people read them, with estimates and bounds. Far slower than the tests themselves."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..model.audit import Finding, Result
+from ..model.evidence import Evidence
+from . import betting
+from .betting import Floats
+from .checks import Test
+from .judge import LIVE, POOLED, Findings, Scorer, by_first_step, is_clear, suspicion
+
+
+class _Figures(NamedTuple):
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+
+
+def table(findings: Findings, evidence: Evidence) -> dict[int, Finding]:
+    """By the test's row. A check that has nothing to do with this traffic is left out."""
+    judge, rows = findings.judge, np.arange(len(findings.judge.tests))
+    pooled, live = findings.suspicion >= judge.thresholds
+    breached, live_only = pooled | live, live & ~pooled
+    scope = np.where(live_only, LIVE, POOLED)
+    against = findings.scores.against[scope, :, rows].swapaxes(0, 1)
+    favouring = findings.scores.favouring.sum(axis=0)
+    clear = is_clear(favouring, judge.below)
+    lower = betting.lower_bound(
+        lambda limit: suspicion(against, betting.log_returns(limit)) >= judge.thresholds, len(rows)
+    )
+    upper = -betting.lower_bound(lambda m: is_clear(favouring, betting.log_returns(m)), len(rows))
+    # A release that turned bad late, or only live, is reported on the pairs that show it.
+    first_step = np.where(breached, by_first_step(against, judge.above).argmax(axis=0), 0)
+    upper[breached & ((first_step > 0) | live_only | (upper < lower))] = 1
+    timings = _timings(findings, evidence, scope, first_step)
+    spending = evidence.spending()
+
+    found = {}
+    for row, test in enumerate(judge.tests):
+        counts = against[first_step[row], row]
+        if not (n := round(counts.sum())):
+            figures = _Figures()
+        elif row in timings:
+            figures = timings[row]
+        elif test.check == "cost":
+            figures = _cost(test, n, lower[row], upper[row], *spending[test.slice])
+        else:
+            figures = _Figures(counts @ betting.OUTCOMES / n, lower[row], upper[row])
+        result: Result = "breach" if breached[row] else "clear" if clear[row] else "undecided"
+        if n or test.needs_samples:
+            estimate, low, high = (x if x is None else round(float(x), 4) for x in figures)
+            found[row] = Finding(
+                check=test.check,
+                quantile=test.series.quantile,
+                slice=test.slice,
+                n=n,
+                estimate=estimate,
+                lower=low,
+                upper=high,
+                limit=test.limit,
+                unit="ratio" if test.series.ratio else "share",
+                result=result,
+                live_only=bool(live_only[row]),
+            )
+    return found
+
+
+def _cost(
+    test: Test, n: int, lower: float, upper: float, baseline: float, candidate: float
+) -> _Figures:
+    """The test bounds the mean of `candidate - limit * baseline`, in ceilings."""
+    if not baseline:
+        return _Figures()
+    per_pair = baseline / n
+    return _Figures(
+        candidate / baseline, max(test.limit + lower / per_pair, 0), test.limit + upper / per_pair
+    )
+
+
+def _timings(
+    findings: Findings, evidence: Evidence, scope: np.ndarray, first_step: np.ndarray
+) -> dict[int, _Figures]:
+    """Runs each timing test again at every ratio on the grid, to see where the answer turns."""
+    judge, ratios = findings.judge, findings.judge.policy.latency_ratios
+    rows = [row for row, test in enumerate(judge.tests) if test.series.quantile]
+    if not rows:
+        return {}
+    variants = [
+        test._replace(series=test.series._replace(ratio=ratio))
+        for test in (judge.tests[row] for row in rows)
+        for ratio in ratios
+    ]
+    scores = Scorer(judge.policy, variants).score(evidence, len(findings.scores.favouring) - 1)
+    each, returns = np.arange(len(variants)), betting.log_returns(np.zeros(1))
+    scopes, steps, thresholds = (
+        np.repeat(x[rows], len(ratios)) for x in (scope, first_step, judge.thresholds)
+    )
+    shape = len(rows), len(ratios)
+    above = (suspicion(scores.against, returns)[scopes, each] >= thresholds).reshape(shape)
+    under = is_clear(scores.favouring.sum(axis=0), returns).reshape(shape)
+    excess: Floats = (scores.against[scopes, steps, each] @ betting.OUTCOMES).reshape(shape)
+    grid = np.array(ratios)
+    figures = {}
+    for n, row in enumerate(rows):
+        lower = grid[above[n]].max(initial=0)
+        upper = grid[under[n] & (grid > lower)].min(initial=np.inf)
+        estimate = np.exp(np.interp(0, -excess[n], np.log(grid)))
+        figures[row] = _Figures(
+            np.clip(estimate, lower, upper), lower, upper if upper < np.inf else None
+        )
+    return figures

@@ -1,0 +1,35 @@
+"""The sample of disagreements: reading it, and deleting a user from it."""
+
+from contextlib import suppress
+
+from ..core.errors import BadInput, NotFound
+from ..core.model.audit import Decision
+from ..core.model.disagreement import Disagreement
+from ..core.model.policy import OVERALL, Policy
+from ..core.model.status import Outcome
+from ..core.words import count, suggestion
+from .context import Context
+
+
+async def sample(context: Context, service: str, slice_name: str = OVERALL) -> list[Disagreement]:
+    """Of the latest rollout, oldest first."""
+    store, found = context.store, []
+    if not (rollout := (await store.services.read(service)).rollout):
+        return []
+    names = (await store.catalog.document(Policy, rollout.policy)).slice_names
+    if slice_name not in names:
+        raise NotFound(f"{service} has no slice '{slice_name}'{suggestion(slice_name, names)}")
+    for sealed in await store.samples.sealed(service, rollout.id):
+        with suppress(BadInput):  # Its key has been retired.
+            found.append(Disagreement.model_validate_json(context.seal.open(sealed)))
+    wanted = (one for one in found if slice_name in (OVERALL, *one.slices))
+    return sorted(wanted, key=lambda one: one.at)
+
+
+async def forget(context: Context, service: str, unit: str) -> Outcome:
+    await context.store.services.read(service)
+    deleted = await context.store.samples.forget(service, context.seal.pseudonyms(unit))
+    message = f"deleted {count(deleted, 'disagreement')} of one unit"
+    decision = Decision(service=service, action="forget", actor=context.actor, message=message)
+    await context.store.services.note(decision)
+    return Outcome(message=message)

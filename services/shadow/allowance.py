@@ -1,0 +1,48 @@
+"""Keeps mirrored calls from using up the quota and the money that production needs."""
+
+import time
+
+from ..core.model.manifest import Release
+from ..core.model.policy import Policy
+from ..core.protocols.apis import speaks_llm
+from ..core.store import Store
+from ..core.store.budgets import Grant
+
+_CALLS_TO_A_PROVIDER, _CALLS_TO_YOUR_OWN = 3_000, 600_000
+_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
+
+
+class Allowance:
+    def __init__(self, store: Store, policy: Policy, *releases: Release) -> None:
+        metered = speaks_llm(policy) or any(release.manifest.credential for release in releases)
+        usual = _CALLS_TO_A_PROVIDER if metered else _CALLS_TO_YOUR_OWN
+        self._caps = policy.budget.calls_per_minute or usual, policy.budget.spend_per_day
+        self._store, self._service = store, policy.service
+        self._calls, self._spend = 0, 0.0
+        self._pause, self._paused_until = 0.0, 0.0
+
+    async def draw(self, urgent: int, others: int) -> Grant:
+        """One call for each exchange. What more they turn out to take is paid with the next."""
+        calls, spend = owed = self._calls, self._spend
+        grant = await self._store.budgets.draw(self._service, self._caps, (urgent, others), owed)
+        self._calls, self._spend = self._calls - calls, self._spend - spend
+        return grant
+
+    def owe_call(self) -> None:
+        self._calls += 1
+
+    def owe_spend(self, cost: float) -> None:
+        self._spend += cost
+
+    @property
+    def is_backing_off(self) -> bool:
+        return time.monotonic() < self._paused_until
+
+    def back_off(self, retry_after: float) -> None:
+        """Pause for as long as asked, and twice as long each time that the last was too short."""
+        now = time.monotonic()
+        if now >= self._paused_until:
+            again = now < self._paused_until + self._pause
+            self._pause = min(2 * self._pause, _LONGEST_PAUSE) if again else _FIRST_PAUSE
+            self._paused_until = now + self._pause
+        self._paused_until = max(self._paused_until, now + min(retry_after, 3_600))

@@ -1,0 +1,124 @@
+"""Takes one exchange to its observation: asks, grades, and keeps it if the answers disagree."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from ..core.grading.examiner import Reading
+from ..core.grading.pairs import Grades, Trial
+from ..core.grading.slices import Slicer
+from ..core.model import evidence
+from ..core.model.events import Exchange, Observation
+from ..core.model.policy import Policy
+from .comparer import Comparer, SideEffect, Skip
+from .pulse import Pulse
+from .sampler import Sampler
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+_GRADER_SECONDS = 10
+
+
+class Job(NamedTuple):
+    source: str
+    exchange: Exchange
+    live: Reading | None = None
+    """The live answer, if it has been read already."""
+
+
+class Inspector:
+    def __init__(
+        self,
+        policy: Policy,
+        comparer: Comparer,
+        sampler: Sampler,
+        pulse: Pulse,
+        emit: Callable[[Observation], None],
+    ) -> None:
+        self._comparer, self._grader, self._sampler = comparer, comparer.grader, sampler
+        self._pulse, self._emit, self._slicer = pulse, emit, Slicer(policy)
+        specs = policy.graders.values()
+        self._has_graders, self.has_critical = bool(specs), any(spec.is_critical for spec in specs)
+        self._runs_users_code = any(spec.python for spec in specs)
+
+    async def screen(self, job: Job) -> Job:
+        """Run the critical graders on what the candidate served, ahead of any queue or call."""
+        live = self._comparer.read_live(job.exchange)
+        if live and (
+            failed := await self._grade(self._grader.critical, job.exchange.request.body, live)
+        ):
+            slices = self._slicer.slices(job.exchange.request)
+            self._observe(job, slices, list(map(evidence.critical, failed)), is_final=False)
+            await self._sampler.offer(job.exchange, slices, failed, None, live)
+        return job._replace(live=live)
+
+    async def inspect(self, job: Job) -> None:
+        exchange = job.exchange
+        slices = self._slicer.slices(exchange.request)
+        try:
+            live = job.live or self._comparer.read_live(exchange)
+            trial = await self._comparer.complete(exchange, slices, live)
+            grades, critical = Grades(), []
+            if self._has_graders:
+                grades = await self._grade(self._grader.grades, trial)
+            if self.has_critical and not exchange.by_candidate:
+                critical = await self._grade(self._grader.critical, trial.body, trial.candidate)
+            costs, sums = self._grader.costs(trial)
+            cells = self._grader.cells(trial, grades, self._pulse.lag)
+            cells += costs + self._grader.models(trial) + [evidence.critical(c) for c in critical]
+        except SideEffect as effect:
+            cells = [evidence.skipped("side_effect"), evidence.side_effect(str(effect))]
+            self._observe(job, slices, cells)
+        except Exception as error:  # One odd request must not take the whole worker down.
+            self.skip(job, reason_for(error))
+        else:
+            self._observe(job, slices, cells, sums)
+            if why := critical + _differences(trial, grades):
+                await self._sampler.offer(exchange, slices, why, trial.baseline, trial.candidate)
+
+    def skip(self, job: Job, reason: str) -> None:
+        self._observe(job, self._slicer.slices(job.exchange.request), [evidence.skipped(reason)])
+
+    async def _grade(self, grade: Callable[..., Result], *arguments: Any) -> Result:
+        if not self._runs_users_code:
+            return grade(*arguments)
+        try:
+            async with asyncio.timeout(_GRADER_SECONDS):
+                return await asyncio.to_thread(grade, *arguments)
+        except Exception as error:  # A broken grader has passed nothing, and failed nothing.
+            log.error("a grader raised %s", type(error).__name__)
+            raise Skip("grader_error") from None
+
+    def _observe(
+        self,
+        job: Job,
+        slices: tuple[str, ...],
+        cells: list[str],
+        sums: tuple[tuple[str, int], ...] = (),
+        is_final: bool = True,
+    ) -> None:
+        at = job.exchange
+        self._emit(
+            Observation(
+                job.source, at.tick, at.step, at.by_candidate, slices, tuple(cells), sums, is_final
+            )
+        )
+
+
+def reason_for(error: Exception) -> str:
+    if isinstance(error, Skip):
+        return str(error)
+    log.error("could not mirror a request", exc_info=error)
+    return "internal_error"
+
+
+def _differences(trial: Trial, grades: Grades) -> list[str]:
+    baseline, candidate = trial.baseline, trial.candidate
+    why = sorted(grades.candidate - grades.baseline)
+    if baseline.rank != candidate.rank:
+        why.append("verdict" if min(baseline.rank, candidate.rank) >= 0 else "failure")
+    elif baseline.reply and candidate.reply and baseline.tools != candidate.tools:
+        why.append("tools")
+    return why
