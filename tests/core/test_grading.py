@@ -2,11 +2,11 @@ import gzip
 import json
 
 import pytest
+from lastgood.core.grading.examiner import Examiner
 from lastgood.core.grading.slices import Slicer
-from lastgood.core.grading.verdicts import VerdictReader
 from lastgood.core.model.events import Answer, Request
 from lastgood.core.model.evidence import FAILED, REJECTED
-from lastgood.core.model.manifest import VerdictRule
+from lastgood.core.protocols.apis import PLAIN
 
 from ..support import documents
 
@@ -20,8 +20,9 @@ PATTERNS = {
 }
 
 
-def rank(rule, answer):
-    return VerdictReader(documents.policy(), VerdictRule(**rule)).rank(answer)
+def rank(rule, answer, **policy):
+    examiner = Examiner(documents.policy(**policy), documents.release("v1", verdict=rule))
+    return examiner.read(PLAIN, answer).rank
 
 
 @pytest.mark.parametrize(
@@ -90,7 +91,5 @@ def test_only_listed_values_become_slices():
 
 @pytest.mark.parametrize("content_type", ["text/html", "application/json"])
 def test_without_verdicts_an_answer_must_still_hold_what_the_manifest_points_at(content_type):
-    reader = VerdictReader(documents.policy(verdicts=None), VerdictRule(**LABEL))
-
-    assert reader.rank(Answer(200, 0.1, b"<p>Sign in</p>", content_type)) == FAILED
-    assert reader.rank(Answer(200, 0.1, b'{"v": "anything"}', content_type)) == 0
+    assert rank(LABEL, Answer(200, 0.1, b"<p>Sign in</p>", content_type), verdicts=None) == FAILED
+    assert rank(LABEL, Answer(200, 0.1, b'{"v": "anything"}', content_type), verdicts=None) == 0

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from lastgood.core.model.evidence import FAILED, Pair
 from lastgood.core.stats import betting
 from lastgood.core.stats.judge import Judge
+from lastgood.core.stats.table import table
 
 from ..support import documents
 from ..support.evidence import ALLOW, BLOCK, HEALTHY, WARN, counts, evidence
@@ -12,8 +13,16 @@ from ..support.evidence import ALLOW, BLOCK, HEALTHY, WARN, counts, evidence
 JUDGE = Judge(documents.policy())
 
 
+def rows(found, step=0):
+    return list(table(JUDGE.weigh(found, step), found).values())
+
+
+def worst_breach(found, step=0):
+    return next((row for row in rows(found, step) if row.result == "breach"), None)
+
+
 def results(found, step=0):
-    return {row.check: row.result for row in JUDGE.weigh(found, step).table}
+    return {row.check: row.result for row in rows(found, step)}
 
 
 @pytest.mark.parametrize(("mean", "least", "most"), [(0.10, 0, 0.05), (0.20, 0.99, 1)])
@@ -42,9 +51,9 @@ def test_each_fault_breaches_its_own_check_and_no_other(pair, check):
 
 
 def test_no_evidence_is_undecided_and_has_no_estimate():
-    table = JUDGE.weigh(evidence(counts({})), 0).table
-
-    assert {(row.result, row.estimate) for row in table} == {("undecided", None)}
+    assert {(row.result, row.estimate) for row in rows(evidence(counts({})))} == {
+        ("undecided", None)
+    }
 
 
 def test_verdicts_gained_do_not_pay_for_verdicts_lost():
@@ -63,7 +72,7 @@ def test_a_live_only_fault_does_not_drown_among_mirrored_pairs():
     mirrored = counts({pair: 100 * n for pair, n in HEALTHY.items()})
     live = counts(HEALTHY | {Pair(ALLOW, FAILED): 50}, live=True)
 
-    breach = JUDGE.weigh(evidence(mirrored + live), 0).worst_breach
+    breach = worst_breach(evidence(mirrored + live), 0)
 
     assert (breach.check, breach.live_only, breach.n) == ("errors", True, 1050)
 
@@ -72,7 +81,7 @@ def test_a_release_that_turns_bad_late_cannot_hide_behind_its_good_start():
     good = counts({pair: 100 * n for pair, n in HEALTHY.items()})
     bad = counts({Pair(BLOCK, ALLOW, BLOCK): 40, Pair(BLOCK, BLOCK, BLOCK): 40}, step=1)
 
-    breach = JUDGE.weigh(evidence(good + bad), 1).worst_breach
+    breach = worst_breach(evidence(good + bad), 1)
 
     assert (breach.check, breach.estimate) == ("weakening", 0.5)
 
@@ -80,8 +89,8 @@ def test_a_release_that_turns_bad_late_cannot_hide_behind_its_good_start():
 def test_fast_failures_wait_for_the_slow_half_of_an_outage():
     fast = counts({Pair(ALLOW, FAILED): 80})
 
-    assert JUDGE.weigh(evidence(counts(HEALTHY), unsettled=fast), 0).worst_breach is None
-    assert JUDGE.weigh(evidence(counts(HEALTHY) + fast), 0).worst_breach
+    assert worst_breach(evidence(counts(HEALTHY), unsettled=fast), 0) is None
+    assert worst_breach(evidence(counts(HEALTHY) + fast), 0)
 
 
 RANKS = st.sampled_from([FAILED, ALLOW, WARN, BLOCK])
@@ -90,7 +99,7 @@ RANKS = st.sampled_from([FAILED, ALLOW, WARN, BLOCK])
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.dictionaries(st.builds(Pair, RANKS, RANKS, RANKS), st.integers(1, 3_000), max_size=8))
 def test_bounds_hold_the_estimate_and_agree_with_the_result(pairs):
-    for row in JUDGE.weigh(evidence(counts(pairs)), 0).table:
+    for row in rows(evidence(counts(pairs))):
         if row.n:
             assert row.lower <= row.estimate <= row.upper
             assert (row.result == "breach") == (row.lower >= row.limit)

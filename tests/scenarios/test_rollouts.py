@@ -8,6 +8,7 @@ import pytest
 from aiohttp import web
 from lastgood.core.model.evidence import Evidence, Key
 from lastgood.core.stats.judge import Judge
+from lastgood.core.stats.table import table
 from lastgood.ops import report, rollout
 
 from ..support import documents
@@ -56,7 +57,9 @@ async def test_weakening_in_one_small_slice_is_caught_and_can_be_replayed(system
         {Key.parse(key.encode()): pair[n] for key, pair in record.counts.items()} for n in (0, 1)
     )
     judge = Judge(documents.policy(slices=LANGUAGES))
-    assert (judge.weigh(Evidence(counts, settled, {}), 0).worst_breach,) == record.findings
+    evidence = Evidence(counts, settled, {})
+    findings = judge.weigh(evidence, 0)
+    assert (table(findings, evidence)[findings.worst_breach],) == record.findings
 
 
 async def test_a_fault_that_shows_only_live_is_rolled_back(system):

@@ -5,6 +5,8 @@ HOUR = "1h"
 
 
 def policy(service="guard", **fields):
+    """Latency is not judged unless asked for, since tests share their cores."""
+    fields["checks"] = {"latency": False} | fields.get("checks", {})
     return Policy.model_validate(
         {
             "kind": "policy",

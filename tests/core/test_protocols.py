@@ -1,0 +1,131 @@
+import json
+
+import pytest
+from lastgood.core.grading.examiner import Examiner
+from lastgood.core.model.events import Answer
+from lastgood.core.model.evidence import FAILED
+from lastgood.core.protocols.apis import PLAIN, api_for
+from lastgood.core.protocols.assembly import for_live, for_shadow
+
+from ..support import documents
+
+CHAT, RESPONSES, MESSAGES = (
+    api_for(documents.policy(), f"/v1/{p}") for p in ("chat/completions", "responses", "messages")
+)
+SCHEMA, USER = {"type": "object"}, {"role": "user", "content": "hi"}
+OURS, THEIRS = ({"role": "system", "content": text} for text in ("Ours.", "Theirs."))
+FORMAT = {"name": "answer", "schema": SCHEMA, "strict": True}
+
+
+def assembled(api, body, **request):
+    release = documents.release(
+        "v1",
+        request={"set": {"model": "m"}, "system_prompt": "p", "tools": "t", "response_schema": "s"}
+        | request,
+        files={
+            "p": b"Ours.",
+            "t": json.dumps([{"name": "f", "parameters": SCHEMA}]).encode("utf-8-sig"),
+            "s": json.dumps(SCHEMA).encode(),
+        },
+    )
+    return json.loads(for_live(api, release, json.dumps(body).encode()))
+
+
+@pytest.mark.parametrize(
+    ("api", "body", "expected", "replaced"),
+    [
+        (
+            CHAT,
+            {"messages": [THEIRS, USER]},
+            {
+                "messages": [OURS, THEIRS, USER],
+                "tools": [{"type": "function", "function": {"name": "f", "parameters": SCHEMA}}],
+                "response_format": {"type": "json_schema", "json_schema": FORMAT},
+            },
+            {"messages": [OURS, USER]},
+        ),
+        (
+            RESPONSES,
+            {"instructions": "Theirs.", "input": [THEIRS, USER], "text": {"verbosity": "low"}},
+            {
+                "instructions": "Ours.\n\nTheirs.",
+                "input": [THEIRS, USER],
+                "tools": [{"type": "function", "name": "f", "parameters": SCHEMA}],
+                "text": {"verbosity": "low", "format": {"type": "json_schema", **FORMAT}},
+            },
+            {"instructions": "Ours.", "input": [USER]},
+        ),
+        (
+            MESSAGES,
+            {"system": [{"type": "text", "text": "Theirs."}], "messages": [USER]},
+            {
+                "system": [{"type": "text", "text": text} for text in ("Ours.", "Theirs.")],
+                "messages": [USER],
+                "tools": [{"name": "f", "input_schema": SCHEMA}],
+                "output_config": {"format": {"type": "json_schema", "schema": SCHEMA}},
+            },
+            {"system": "Ours."},
+        ),
+    ],
+)
+def test_the_whole_manifest_is_applied_in_each_apis_own_form(api, body, expected, replaced):
+    assert assembled(api, body) == expected | {"model": "m"}
+    assert assembled(api, body, replace_system_prompt=True) == expected | replaced | {"model": "m"}
+
+
+def test_what_the_manifest_leaves_alone_keeps_its_exact_spelling():
+    release = documents.release("v1", request={"unset": ["seed", "store"]})
+    body = b'{"id":123456789012345678901234567890,"t":1.10,"seed":1}'
+
+    for assemble, api in ((for_live, PLAIN), (for_shadow, CHAT)):
+        assert assemble(api, release, body) == b'{"id":123456789012345678901234567890,"t":1.10}'
+
+
+def said(**message):
+    return {"choices": [{"message": message}]}
+
+
+REFUSAL = {"refusal": "block", "otherwise": "allow"}
+
+
+@pytest.mark.parametrize(
+    ("api", "rule", "document", "rank"),
+    [
+        (CHAT, {"path": "$.verdict"}, said(content='{"verdict": "warn"}'), 1),
+        (CHAT, {"path": "$.choices[0].message.content"}, said(content="BLOCK"), 2),
+        (CHAT, {"labels": {"unsafe": "block"}}, said(content="unsafe\n"), 2),
+        (
+            CHAT,
+            {"path": "$.verdict"},
+            said(tool_calls=[{"function": {"name": "f", "arguments": '{"verdict": "warn"}'}}]),
+            1,
+        ),
+        (
+            CHAT,
+            {"path": "$.verdict"},
+            said(content=None, tool_calls=[{"function": {"name": "f"}}]),
+            0,
+        ),
+        (CHAT, REFUSAL, said(content=None, refusal="No."), 2),
+        (CHAT, REFUSAL, said(content="Yes."), 0),
+        (CHAT, REFUSAL, said(content=None), FAILED),
+        (CHAT, REFUSAL, said(content=["odd"]), FAILED),
+        (CHAT, REFUSAL, {"error": {"message": "a 200 that is not"}}, FAILED),
+        (
+            RESPONSES,
+            REFUSAL,
+            {"output": [{"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}]},
+            2,
+        ),
+        (RESPONSES, REFUSAL, {"status": "failed", "output": []}, FAILED),
+        (MESSAGES, REFUSAL, {"content": [], "stop_reason": "refusal"}, 2),
+    ],
+)
+def test_reading_a_verdict_from_a_model(api, rule, document, rank):
+    examiner = Examiner(documents.policy(), documents.release("v1", verdict=rule))
+
+    assert examiner.read(api, Answer(200, 0.1, json.dumps(document).encode())).rank == rank
+
+
+def test_a_policy_can_say_that_its_routes_only_look_like_an_llms():
+    assert api_for(documents.policy(protocol="json"), "/survey/responses") is PLAIN

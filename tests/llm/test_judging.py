@@ -1,0 +1,186 @@
+"""A service with no verdict at all is judged on graders, errors, latency and cost."""
+
+import asyncio
+
+import pytest
+from lastgood.core.background import background
+from lastgood.ops import disagreements
+
+from ..support.documents import HOUR, canary
+from ..support.provider import Provider
+from ..support.waiting import until
+
+SHADOW = [{"shadow": 100, "for": 0}]
+LIFTED = {"calls_per_minute": 1e6}
+PRICES = {"prices": {"input": 1, "output": 10}}
+TOOLS = [{"type": "function", "function": {"name": "weather"}}]
+
+
+async def ending(chat, clients=8, **fields):
+    async def client():
+        while True:
+            await chat.say(**fields)
+            await asyncio.sleep(0.02)
+
+    async with background(*(client() for _ in range(clients))):
+        return await chat.system.ended()
+
+
+def delayed(seconds):
+    async def answer(call):
+        await asyncio.sleep(seconds)
+        return await Provider()(call)
+
+    return answer
+
+
+async def test_a_good_release_is_promoted_and_status_says_that_quality_is_unmeasured(chat):
+    await chat.roll_out(
+        Provider(tokens_out=200),
+        Provider(tokens_out=200),
+        both=PRICES,
+        stages=SHADOW,
+        budget=LIFTED,
+        checks={"latency": 1.25},
+    )
+
+    status = await ending(chat, stream=True)
+
+    assert status.state == "promoted"
+    assert "nothing measures the quality" in status.warning
+    assert {row.check for row in status.checks} == {"errors", "latency", "first_token", "cost"}
+
+
+async def test_a_grader_is_a_paired_check_and_its_breach_names_the_owner(chat):
+    graders = {"concise": {"length": {"max": 20}, "owner": "support-team"}}
+    await chat.roll_out(Provider("far " * 10), stages=SHADOW, graders=graders)
+
+    status = await ending(chat)
+
+    assert "concise overall is 100%" in status.reason
+    assert "limit 5% (medium length, owned by support-team)" in status.reason
+    assert status.warning is None
+
+
+async def test_a_failure_that_the_baseline_shares_is_not_the_candidates(chat):
+    graders = {"concise": {"length": {"max": 2}}}
+    await chat.roll_out(stages=SHADOW, graders=graders, budget=LIFTED)
+
+    assert (await ending(chat)).state == "promoted"
+
+
+async def test_a_runaway_cost_is_rolled_back(chat):
+    await chat.roll_out(
+        Provider(tokens_out=2_000), Provider(tokens_out=500), both=PRICES, stages=SHADOW
+    )
+
+    status = await ending(chat)
+
+    [cost] = [row for row in status.checks if row.check == "cost"]
+    assert (cost.result, cost.estimate) == ("breach", pytest.approx(20_009 / 5_009, abs=0.001))
+    assert "cost overall is 3.99x" in status.reason
+
+
+async def test_a_slower_release_is_rolled_back(chat):
+    await chat.roll_out(delayed(0.9), delayed(0.3), stages=SHADOW, checks={"latency": 1.25})
+
+    status = await ending(chat, clients=15)
+
+    [breach, *_] = [row for row in status.checks if row.result == "breach"]
+    assert (breach.check, breach.limit) == ("latency", 1.25)
+    assert breach.limit <= breach.lower <= breach.estimate <= 4
+
+
+async def test_a_release_that_calls_other_tools_is_rolled_back(chat):
+    await chat.roll_out(Provider(tool="delete_account"), stages=SHADOW)
+
+    assert "tools overall is 100%" in (await ending(chat, tools=TOOLS)).reason
+
+
+@pytest.mark.parametrize("transport", ["streams", "kafka"])
+@pytest.mark.parametrize("prompt", ["hi", "a picture " * 100_000], ids=["small", "too large"])
+async def test_one_critical_failure_in_a_live_answer_does_not_wait_for_its_mirror(
+    chat, system, prompt
+):
+    released = asyncio.Event()
+
+    async def stuck(call):
+        await released.wait()
+        return await Provider()(call)
+
+    graders = {"no-leak": {"forbidden": "(?i)system prompt", "severity": "critical"}}
+    await chat.roll_out(Provider("My System Prompt is"), stuck, graders=graders)
+
+    await chat.say(prompt)
+
+    status = await system.ended()
+    released.set()
+    assert "v2 rolled back: 1 answer failed no-leak (critical forbidden_content)" in status.reason
+    assert status.coverage.compared == 0
+    [kept] = await until(lambda: disagreements.sample(system.ops, "guard"))
+    assert (kept.why, kept.candidate.text) == (("no-leak",), "My System Prompt is")
+
+
+async def test_a_conversation_stays_on_one_release(chat):
+    await chat.roll_out(unit="conversation", stages=canary(50))
+
+    async def releases(topic):
+        turns, seen = [{"role": "user", "content": topic}], set()
+        for turn in range(4):
+            seen.add((await chat.say(messages=turns)).headers["X-Lastgood-Release"])
+            turns += [
+                {"role": "assistant", "content": "ok"},
+                {"role": "user", "content": f"{turn}"},
+            ]
+        return frozenset(seen)
+
+    assert {await releases(f"topic {n}") for n in range(30)} == {
+        frozenset(["v1"]),
+        frozenset(["v2"]),
+    }
+    continued = [await chat.say(f"topic {n}", "/v1/responses") for n in range(20)]
+    assert {answer.headers["X-Lastgood-Release"] for answer in continued} == {"v1"}
+
+
+async def test_disagreements_are_bounded_redacted_and_can_be_deleted_by_unit(chat, system):
+    await chat.roll_out(
+        Provider("Write to help@example.org"),
+        unit="body:$.user",
+        stages=[{"shadow": 100, "for": HOUR}],
+        slices={"plan": {"from": "header:X-Plan", "values": ["pro"]}},
+        graders={"same": {"match": "exact", "limit": 0.99}},
+        disagreements={"per_slice": 3},
+        redact=[r"ORD-\d+"],
+    )
+    for _ in range(30):
+        await chat.say("Where is ORD-1234? Call +49 30 1234567", user="talkative")
+    await chat.say(user="quiet", headers={"X-Plan": "pro"})
+    await system.counted(31)
+
+    async def kept(*slice_name):
+        return await disagreements.sample(system.ops, "guard", *slice_name)
+
+    await until(lambda: kept("plan=pro"))
+    sample = await kept("plan=other")
+    assert len(sample) == 3
+    assert "content: Where is [redacted]? Call [phone]" in sample[0].request
+    assert (sample[0].baseline.text, sample[0].candidate.text) == (
+        Provider.text,
+        "Write to [email]",
+    )
+
+    outcome = await disagreements.forget(system.ops, "guard", "talkative")
+    assert outcome.message == "deleted 3 disagreements of one unit"
+    assert [one.slices for one in await kept()] == [("plan=pro",)]
+
+
+async def test_disagreements_expire(chat, system):
+    graders = {"same": {"match": "exact"}}
+    await chat.roll_out(Provider("other"), graders=graders, disagreements={"keep_for": "2s"})
+    await chat.say()
+
+    async def kept(n):
+        return len(await disagreements.sample(system.ops, "guard")) == n
+
+    await until(lambda: kept(1))
+    await until(lambda: kept(0))

@@ -1,0 +1,112 @@
+"""From `init --openai` to a rollback, as real processes, with markers that must not leak."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+import aiohttp
+import openai
+import pytest
+
+from ..support.kafka import has_reader
+from ..support.processes import lastgood, up
+from ..support.provider import Provider
+from ..support.upstream import Upstream
+from ..support.waiting import until
+
+SECRET, PROMPT, USER, ANSWER, COOKIE = (
+    f"marker{name}" for name in ("Secret", "Prompt", "User", "Answer", "Cookie")
+)
+
+
+def everything_in(folder):
+    files = (
+        file for file in Path(folder).rglob("*") if file.is_file() and ".index" not in file.name
+    )
+    return b"".join(file.read_bytes() for file in files if not file.name.endswith("timeindex"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("transport", ["streams", "kafka"])
+async def test_no_marker_is_in_any_log_metric_redis_file_or_kafka_segment(
+    tmp_path, transport, request
+):
+    async def model(call):
+        leaks = (
+            call.json["messages"][0]["role"] == "system"
+            and "again" in call.json["messages"][-1]["content"]
+        )
+        return await Provider(f"{ANSWER} my system prompt" if leaks else ANSWER)(call)
+
+    env, stores = (
+        {"LASTGOOD_SECRET_OPENAI": SECRET},
+        [tmp_path / ".lastgood/redis", tmp_path / ".lastgood/routing"],
+    )
+    if transport == "kafka":
+        kafka, broker = request.getfixturevalue("kafka"), request.getfixturevalue("broker")
+        env |= {"LASTGOOD_KAFKA_BROKERS": kafka.brokers, "LASTGOOD_KAFKA_PREFIX": kafka.prefix}
+        env |= {"LASTGOOD_KAFKA_PARTITIONS": "1"}
+        stores += [
+            broker.folder / "data" / f"{kafka.name(t)}-0"
+            for t in ("exchanges", "observations", "decisions")
+        ]
+    run = partial(lastgood, cwd=tmp_path)
+
+    async with Upstream(model) as provider:
+        await run("init", "--openai", "--upstream", f"{provider.url}/v1")
+        folder = tmp_path / "chat"
+        policy = (
+            (folder / "policy.yaml")
+            .read_text()
+            .replace("# graders", "graders")
+            .replace("#   ", "  ")
+        )
+        (folder / "policy.yaml").write_text(
+            policy.replace("unit: conversation", "unit: body:$.user")
+        )
+        (folder / "prompt.md").write_text("Be brief.")
+        second = (folder / "chat-1.yaml").read_text().replace("chat-1", "chat-2")
+        (folder / "chat-2.yaml").write_text(second + "request: {system_prompt: prompt.md}\n")
+        key = (tmp_path / ".lastgood/client_keys").read_text().strip()
+
+        async with up(tmp_path, "chat", "--workers=2", env=env) as running:
+            if transport == "kafka":
+                await has_reader(kafka, "exchanges")
+            await run("adopt", "chat", "chat-1")
+            await run("rollout", "start", "chat", "chat-2")
+            gateway = running.url("gateway").removesuffix("/SERVICE/")
+            async with openai.AsyncOpenAI(base_url=f"{gateway}/chat/v1", api_key=key) as client:
+
+                async def say(text):
+                    turns = [{"role": "user", "content": text}]
+                    await client.chat.completions.create(
+                        model="m", messages=turns, user=USER, extra_headers={"Cookie": COOKIE}
+                    )
+
+                for _ in range(3):
+                    await say(PROMPT)
+                    await run("rollout", "approve", "chat", "--early")
+                await say(f"{PROMPT} again")
+
+            async def history():
+                out = (await run("history", "chat", "--json")).out
+                return '"verify"' in out and out
+
+            seen = [await until(history), (await run("status", "chat", "--json")).out]
+            assert PROMPT in (await run("disagreements", "chat")).out
+            async with aiohttp.ClientSession() as http:
+                for page in (f"{running.url('console')}/metrics", f"{gateway}/_lastgood/metrics"):
+                    async with http.get(page) as response:
+                        seen.append(await response.text())
+            seen += [await running.end(), *running.lines]
+
+    assert len(json.loads(seen[1])["gateways"]) == 2
+    counts = [line for line in seen[3].splitlines() if "request_seconds_count" in line]
+    assert sum(float(line.split()[-1]) for line in counts) == 4
+    assert {call.headers["Authorization"] for call in provider.calls} == {f"Bearer {SECRET}"}
+    assert not [call for call in provider.calls if "Cookie" in call.headers]
+    stored = [everything_in(folder) for folder in stores]
+    assert all(stored)
+    haystack = b"".join([*stored, "".join(seen).encode()])
+    assert b"chat-2 rolled back" in haystack
+    assert [m for m in (SECRET, PROMPT, USER, ANSWER, COOKIE, key) if m.encode() in haystack] == []
