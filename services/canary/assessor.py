@@ -4,7 +4,7 @@ from ..core.model.policy import Policy
 from ..core.model.state import ServiceState
 from ..core.stats.judge import Judge
 from ..core.store import Store
-from .advance import Situation
+from .situation import Situation
 
 
 class Assessor:

@@ -7,8 +7,7 @@ from ..core.model.audit import Action, Decision, Finding
 from ..core.model.policy import Policy
 from ..core.model.state import Hold, HoldKind, ServiceState
 from ..core.model.status import Exposure
-from ..core.words import count, figure
-from .advance import where
+from ..core.words import count, figure, where
 
 
 class Change(NamedTuple):

@@ -6,13 +6,16 @@ import time
 
 from ..core.errors import LastgoodError
 from ..core.model.audit import Decision, Finding
-from ..core.model.policy import OVERALL
+from ..core.model.evidence import Epoch, pairs_in
+from ..core.model.slicing import OVERALL
 from ..core.outage import Outage
+from ..core.stats import epochs
 from ..core.store import Store
 from ..rollback.switch import KillSwitch
 from . import changes
-from .advance import Abort, RollBack, Situation, Step, Wait, advance
+from .advance import Abort, RollBack, Step, Wait, advance
 from .assessor import Assessor
+from .situation import Situation
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +51,7 @@ class Controller:
         at = await self._assessor.assess(state)
         match advance(at):
             case None:
+                await self._turn_epoch(at)
                 return
             case RollBack(breach):
                 await self._roll_back(service, at, breach)
@@ -65,6 +69,23 @@ class Controller:
         if await self._store.services.write(change.state, change.by(ACTOR, findings)):
             log.info("%s: %s", service, change.message)
 
+    async def _turn_epoch(self, at: Situation) -> None:
+        evidence, step, now = at.evidence, at.rollout.step, at.now.timestamp()
+        latest = max(evidence.epochs, default=0)
+        last = evidence.epochs.get(latest)
+        if not last or last.step != step:
+            last = Epoch(step, at.rollout.step_started.timestamp(), {})
+        if epochs.is_due(now - last.at, pairs_in(evidence.settled, step) - pairs_in(last.settled)):
+            settled = {key: n for key, n in evidence.settled.items() if key.step == step}
+            spent = [
+                n
+                for n, e in evidence.epochs.items()
+                if e.step != step or not epochs.is_kept(n, latest + 1)
+            ]
+            await self._store.ledger.begin_epoch(
+                at.rollout.id, latest + 1, Epoch(step, now, settled), spent
+            )
+
     async def _roll_back(self, service: str, at: Situation, breach: Finding) -> None:
         decision = Decision(
             service=service,
@@ -76,6 +97,15 @@ class Controller:
                 at.policy, at.rollout.candidate, breach, at.evidence.exposed
             ),
             findings=(breach,),
+            epochs={
+                number: {
+                    str(key): n
+                    for key, n in epoch.settled.items()
+                    if key.slice in (breach.slice, OVERALL)
+                }
+                for number, epoch in at.evidence.epochs.items()
+                if epoch.step == at.rollout.step
+            },
             counts={
                 str(key): (n, at.evidence.settled.get(key, 0))
                 for key, n in at.evidence.counts.items()

@@ -8,7 +8,7 @@ import msgspec
 from ..core.errors import BadInput
 from ..core.model.events import Observation, Observations
 from ..core.model.evidence import Key, Origin, Pair, Tally
-from ..core.model.policy import OVERALL
+from ..core.model.slicing import OVERALL
 from ..core.store import Store
 
 _decode = msgspec.msgpack.Decoder(Observations).decode

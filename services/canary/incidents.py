@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from ..core.model import evidence as cells
 from ..core.model.audit import Finding
 from ..core.model.evidence import Evidence
-from ..core.model.policy import OVERALL, Policy
+from ..core.model.policy import Policy
+from ..core.model.slicing import OVERALL
 
 
 def critical_findings(policy: Policy, evidence: Evidence) -> list[Finding]:
@@ -50,5 +51,8 @@ def models(evidence: Evidence, since_step: int = 0) -> dict[tuple[str, str], Cou
 def model_change(evidence: Evidence, since_step: int) -> str | None:
     for (side, _), ran in models(evidence, since_step).items():
         if len(ran) > 1:
-            return f"the {side}'s upstream has run more than one model ({', '.join(sorted(ran))})"
+            return (
+                f"the {side}'s upstream has run more than one model ({', '.join(sorted(ran))}); "
+                + "resume to accept that, or abort"
+            )
     return None

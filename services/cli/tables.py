@@ -149,7 +149,7 @@ def _checks(one: dict[str, Any]) -> list[RenderableType]:
             estimate if row["n"] else "-",
             f"{lower} to {upper}" if row["n"] and row["unit"] != "count" else "-",
             limit,
-            _styled(row["result"]),
+            _styled(row["result"]) + text(" (observed)" * row["observed"], "dim"),
         )
     hidden = len(rows) - _MAX_ROWS
     return ["", table, *([text(f"and {hidden} more; see --json", "dim")] if hidden > 0 else [])]

@@ -13,7 +13,7 @@ from ..core.model.base import Frozen, Name
 from ..core.model.bundle import Bundle
 from ..core.model.disagreement import Disagreement
 from ..core.model.status import KillReport, Outcome, Status
-from ..ops import disagreements, kill, register, report, rollout
+from ..ops import disagreements, kill, outcomes, register, report, rollout
 from ..ops.context import Context
 
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2_000)]
@@ -33,6 +33,11 @@ class Remark(Frozen):
 
 class Approval(Remark):
     early: bool = False
+
+
+class Report(Frozen):
+    outcome: Name
+    request_id: Annotated[str, StringConstraints(max_length=500)]
 
 
 class Erasure(Frozen):
@@ -123,3 +128,8 @@ async def sample(caller: Caller, service: Name, slice: str = "all") -> list[Disa
 @router.post("/services/{service}/disagreements/forget")
 async def forget(caller: Caller, service: Name, body: Erasure) -> Outcome:
     return await disagreements.forget(caller, service, body.unit)
+
+
+@router.post("/services/{service}/outcomes")
+async def report_outcome(caller: Caller, service: Name, body: Report) -> Outcome:
+    return await outcomes.report(caller, service, body.outcome, body.request_id)

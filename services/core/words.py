@@ -36,3 +36,12 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """A clause to append to a message about an unknown name, or nothing."""
     close = difflib.get_close_matches(word.lower(), list(known), n=1)
     return f"; did you mean '{close[0]}'?" if close else ""
+
+
+def where(slice_name: str) -> str:
+    return f"in {slice_name}" if "=" in slice_name else "overall"
+
+
+def roughly(n: float) -> int:
+    """To two figures."""
+    return max(round(float(f"{n:.2g}")), 1)

@@ -12,6 +12,8 @@ from ..core.bus.outbox import Outbox
 from ..core.bus.seal import Seal
 from ..core.model.events import OVERSIZE, Answer, Exchange, Exchanges
 from ..core.model.evidence import Origin
+from ..core.routing.table import Table
+from .receipt import Receipt
 from .reporter import Reporter
 
 MAX_EXCHANGE = 900 << 10
@@ -36,31 +38,40 @@ class Mirror:
     def pseudonym(self, unit: str | None) -> str:
         return self._seal.pseudonym(unit) if unit else ""
 
+    def request_id(self, table: Table, by_candidate: bool, pseudonym: str) -> str | None:
+        receipt = Receipt.of(table, by_candidate, pseudonym)
+        return receipt.sealed(self._seal) if receipt else None
+
     def expose(self, rollout: str, pseudonym: str) -> None:
         tally = self._reporter.tallies[rollout]
         tally.exposed_requests += 1
         if pseudonym:
             tally.exposed_units.add(pseudonym)
 
-    def skip(self, rollout: str, tick: int, step: int, by_candidate: bool, reason: str) -> None:
-        origin = Origin(self._gateway, tick, step)
-        self._reporter.tallies[rollout].skip(origin, by_candidate, reason)
+    def skip(
+        self, rollout: str, exchange: Exchange, reason: str, slices: tuple[str, ...] = ()
+    ) -> None:
+        origin = Origin(self._gateway, exchange.tick, exchange.step)
+        self._reporter.tallies[rollout].skip(origin, exchange.by_candidate, reason, slices)
 
-    def send(self, service: str, rollout: str, exchange: Exchange) -> None:
+    def send(self, table: Table, exchange: Exchange) -> None:
+        assert table.rollout
+        service, rollout = table.service, table.rollout.id
         request, answer = exchange.request, exchange.answer
+        if answer and answer.status in (401, 403) and not exchange.by_candidate:
+            self.skip(rollout, exchange, "unauthorized")
+            return
         overhead = (
             len(request.target) + sum(map(len, request.headers.values())) + _BYTES_PER_EXCHANGE
         )
-        turned_away = answer and answer.status in (401, 403) and not exchange.by_candidate
         room = MAX_EXCHANGE - overhead - len(request.body)
-        if room < 0 and exchange.by_candidate:
+        if room < 0:
+            slices, room = table.slicer.slices(request), room + len(request.body)
+            if room < 0 or not exchange.by_candidate:
+                self.skip(rollout, exchange, "too_large", slices)
+                return
             # It cannot be mirrored, but the critical graders must see every answer.
-            exchange = replace(exchange, request=replace(request, body=b""), is_whole=False)
-            room += len(request.body)
-        if turned_away or room < 0:
-            reason = "unauthorized" if turned_away else "too_large"
-            self.skip(rollout, exchange.tick, exchange.step, exchange.by_candidate, reason)
-            return
+            exchange = replace(exchange, request=replace(request, body=b""), slices=slices)
         if answer and len(answer.body) > room:
             exchange = replace(exchange, answer=_squeezed(answer, room))
         size = exchange.size + overhead
@@ -76,7 +87,7 @@ class Mirror:
             batch = Exchanges(self._gateway, next(self._sequence), service, rollout, exchanges)
             if not self._outbox.offer(self._seal.seal(msgspec.msgpack.encode(batch))):
                 for lost in exchanges:
-                    self.skip(rollout, lost.tick, lost.step, lost.by_candidate, "bus_full")
+                    self.skip(rollout, lost, "bus_full")
         self._batches.clear()
         self._size = 0
 

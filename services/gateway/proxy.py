@@ -80,6 +80,7 @@ class Proxy:
         self, request: web.BaseRequest, table: Table, api: Api, target: str, sent: bytes
     ) -> web.StreamResponse:
         began = time.monotonic()
+        self._router.traffic.add(table.service)
         body = request_body(sent, request.headers.get(hdrs.CONTENT_ENCODING))
         json_body.check_depth(body)
         rollout = table.rollout if self._router.is_confirmed(table.service, began) else None
@@ -105,6 +106,8 @@ class Proxy:
             timeout = aiohttp.ClientTimeout(
                 connect=table.policy.timeout, sock_read=table.policy.timeout
             )
+        if table.policy.outcomes:
+            relay.request_id = self._mirror.request_id(table, by_candidate, pseudonym)
         if accepted := headers.get(hdrs.ACCEPT_ENCODING):
             # Of what the client accepts, offer only what shadow can read.
             headers[hdrs.ACCEPT_ENCODING] = "gzip" if _accepts_gzip(accepted) else "identity"
@@ -113,12 +116,14 @@ class Proxy:
         try:
             return await self._relay(table.service, relay, url, headers, sent, timeout)
         finally:
-            if relay.answer is None:
-                self._mirror.skip(rollout.id, tick, rollout.step, by_candidate, relay.why_no_answer)
+            copy = table.anonymiser.request(request.method, target, request.headers, body)
+            exchange = Exchange(tick, rollout.step, by_candidate, copy, relay.answer, pseudonym)
+            if relay.answer:
+                self._mirror.send(table, exchange)
             else:
-                copy = table.anonymiser.request(request.method, target, request.headers, body)
-                exchange = Exchange(tick, rollout.step, by_candidate, copy, relay.answer, pseudonym)
-                self._mirror.send(table.service, rollout.id, exchange)
+                self._mirror.skip(
+                    rollout.id, exchange, relay.why_no_answer, table.slicer.slices(copy)
+                )
 
     async def _relay(
         self,

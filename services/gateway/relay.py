@@ -16,6 +16,7 @@ from ..core.upstream.shadow_call import SHADOW_HEADER
 from .problems import problem
 
 RELEASE_HEADER = istr("X-Lastgood-Release")
+REQUEST_ID_HEADER = istr("X-Lastgood-Request-Id")
 
 _NOT_FORWARDED = tuple(
     istr(name)
@@ -53,6 +54,7 @@ class Relay:
     release: str
     room: Room | None = None
     """Given if the answer is to be kept."""
+    request_id: str | None = None
     answer: Answer | None = None
     why_no_answer: str = "client_left"
 
@@ -75,7 +77,7 @@ class Relay:
                 timeout=timeout,
             ) as upstream:
                 headers = end_to_end(upstream.headers)
-                headers[RELEASE_HEADER] = self.release
+                headers.update(self._our_headers())
                 capture = Capture(self.api, upstream, began, keeps=self.room is not None)
                 if capture.awaits_last_event or not upstream.content.is_eof():
                     return await self._stream(upstream, headers, capture, began)
@@ -89,9 +91,7 @@ class Relay:
             self.answer = Answer(BROKEN, time.monotonic() - began)
             late = isinstance(error, TimeoutError)
             why = "did not answer in time" if late else "could not be reached, or broke off"
-            return problem(
-                504 if late else 502, f"{self.release} {why}", {RELEASE_HEADER: self.release}
-            )
+            return problem(504 if late else 502, f"{self.release} {why}", self._our_headers())
         if self.room:
             capture.add(content)
             self.answer = capture.answer()
@@ -136,6 +136,11 @@ class Relay:
                 if complete and capture.keeps and not self.answer:
                     self.answer = capture.answer()
         return response
+
+    def _our_headers(self) -> dict[str, str]:
+        if self.request_id:
+            return {RELEASE_HEADER: self.release, REQUEST_ID_HEADER: self.request_id}
+        return {RELEASE_HEADER: self.release}
 
     def _make_room(self, capture: Capture, held: int) -> int:
         if self.room is None:

@@ -22,6 +22,7 @@ from ..core.store.gateways import LEASE, Applied, Heartbeat, Watch
 from ..core.words import duration
 from ..rollback.switch import KillSwitch
 from .disk import DiskCopy
+from .traffic import Traffic
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ _IDLE_INTERVAL = 1.0
 class Router:
     def __init__(self, gateway: str, store: Store, disk: DiskCopy | None, only: str | None) -> None:
         """Without a disk it is no gateway: it follows routing, and routes nobody."""
-        self.id = gateway
+        self.id, self.traffic = gateway, Traffic()
         self.tables = {
             snapshot.state.service: Table(snapshot)
             for snapshot in (disk.load() if disk else ())
@@ -90,7 +91,11 @@ class Router:
     async def poll(self) -> None:
         with self._outage:
             applied = {
-                name: Applied(revision=table.snapshot.state.revision, at=self._switched.get(name))
+                name: Applied(
+                    revision=table.snapshot.state.revision,
+                    at=self._switched.get(name),
+                    rate=self.traffic.rate(name),
+                )
                 for name, table in self.tables.items()
             }
             heartbeat = Heartbeat(

@@ -58,7 +58,7 @@ class Intake:
                 accepted += 1
                 if exchange.by_candidate:
                     self._mirror.expose(table.rollout.id, exchange.unit)
-                self._mirror.send(table.service, table.rollout.id, exchange)
+                self._mirror.send(table, exchange)
         return Receipt(accepted, ignored)
 
     def mirrored(
@@ -71,7 +71,7 @@ class Intake:
             tick, step = self._router.tick(began), table.rollout.step
             self._mirror.expect(table.rollout.id, tick, step)
             request = table.anonymiser.request(method, target, headers, body)
-            self._mirror.send(service, table.rollout.id, Exchange(tick, step, False, request, None))
+            self._mirror.send(table, Exchange(tick, step, False, request, None))
 
     def _table(self, service: str, monotonic: float) -> Table:
         table = self._router.tables.get(service)

@@ -5,7 +5,8 @@ from contextlib import suppress
 from ..core.errors import BadInput, NotFound
 from ..core.model.audit import Decision
 from ..core.model.disagreement import Disagreement
-from ..core.model.policy import OVERALL, Policy
+from ..core.model.policy import Policy
+from ..core.model.slicing import OVERALL
 from ..core.model.status import Outcome
 from ..core.words import count, suggestion
 from .context import Context

@@ -1,7 +1,7 @@
 """status and history."""
 
 from ..canary import incidents
-from ..canary.advance import waiting_for
+from ..canary.waiting import split_warning, waiting_for
 from ..core.model.audit import Decision
 from ..core.model.status import Status
 from .context import Context
@@ -27,6 +27,8 @@ async def status(context: Context, service: str) -> Status:
     models: dict[str, list[str]] = {}
     for (side, _), ran in sorted(incidents.models(at.evidence).items()):
         models[side] = sorted({*models.get(side, ()), *ran})
+    measured = at.policy.verdicts or at.policy.graders or at.policy.outcomes
+    warnings = None if measured else _UNMEASURED, split_warning(at)
     stages, stage = at.policy.stages, state.rollout.stage
     return summary.model_copy(
         update={
@@ -36,7 +38,7 @@ async def status(context: Context, service: str) -> Status:
             "exposed": at.evidence.exposed,
             "coverage": at.evidence.coverage(),
             "checks": at.table,
-            "warning": None if at.policy.verdicts or at.policy.graders else _UNMEASURED,
+            "warning": "; ".join(filter(None, warnings)) or None,
             "models": models,
         }
     )

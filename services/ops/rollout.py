@@ -4,13 +4,14 @@ import secrets
 from datetime import datetime
 
 from ..canary import changes, incidents
-from ..canary.advance import waiting_for, where
 from ..canary.changes import Change
+from ..canary.waiting import waiting_for
 from ..core.errors import Refused
 from ..core.model.policy import Policy
 from ..core.model.state import Rollout, ServiceState
 from ..core.model.status import Outcome
 from ..core.store import fitness
+from ..core.words import where
 from . import preflight
 from .context import Context
 

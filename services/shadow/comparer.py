@@ -1,6 +1,7 @@
 """Completes an exchange into a pair, by asking the release that did not answer it."""
 
 import asyncio
+import time
 from typing import NamedTuple
 
 import aiohttp
@@ -71,16 +72,22 @@ class Comparer:
             baseline, candidate = await self._ask_both(theirs, ours)
         elif exchange.by_candidate:
             baseline, candidate = await self._ask(self._baseline, theirs), live
-        elif self.grader.needs_again(live):
-            baseline, (again, candidate) = live, await self._ask_both(theirs, ours)
         else:
-            baseline, candidate = live, await self._ask(self._candidate, ours)
-        _excuse(baseline.answer, candidate.answer)
-        _excuse(candidate.answer, baseline.answer)
-        if not again and self.grader.needs_again(baseline):
+            baseline, candidate = live, None
+        weight = self.grader.weigh(exchange.unit, baseline, time.monotonic())
+        repeat = self.grader.needs_again(baseline, weight)
+        if candidate is None and repeat:
+            again, candidate = await self._ask_both(theirs, ours)
+        elif candidate is None:
+            candidate = await self._ask(self._candidate, ours)
+        elif repeat:
             self._allowance.owe_call()
             again = await self._ask(self._baseline, theirs)
-        return Trial(request.body, exchange.by_candidate, slices, baseline, candidate, again)
+        _excuse(baseline.answer, candidate.answer)
+        _excuse(candidate.answer, baseline.answer)
+        return Trial(
+            request.body, exchange.by_candidate, slices, baseline, candidate, again, weight
+        )
 
     def _api(self, exchange: Exchange) -> Api:
         return api_for(self._policy, decoded_path(exchange.request.target))

@@ -49,14 +49,14 @@ class Inspector:
         if live and (
             failed := await self._grade(self._grader.critical, job.exchange.request.body, live)
         ):
-            slices = self._slicer.slices(job.exchange.request)
+            slices = self._slices(job.exchange)
             self._observe(job, slices, list(map(evidence.critical, failed)), is_final=False)
             await self._sampler.offer(job.exchange, slices, failed, None, live)
         return job._replace(live=live)
 
     async def inspect(self, job: Job) -> None:
         exchange = job.exchange
-        slices = self._slicer.slices(exchange.request)
+        slices = self._slices(exchange)
         try:
             live = job.live or self._comparer.read_live(exchange)
             trial = await self._comparer.complete(exchange, slices, live)
@@ -79,7 +79,10 @@ class Inspector:
                 await self._sampler.offer(exchange, slices, why, trial.baseline, trial.candidate)
 
     def skip(self, job: Job, reason: str) -> None:
-        self._observe(job, self._slicer.slices(job.exchange.request), [evidence.skipped(reason)])
+        self._observe(job, self._slices(job.exchange), [evidence.skipped(reason)])
+
+    def _slices(self, exchange: Exchange) -> tuple[str, ...]:
+        return exchange.slices or self._slicer.slices(exchange.request)
 
     async def _grade(self, grade: Callable[..., Result], *arguments: Any) -> Result:
         if not self._runs_users_code:

@@ -74,7 +74,7 @@ class Lane:
             except Exception as error:
                 self._inspector.skip(job, reason_for(error))
                 continue
-            if exchange.is_whole:
+            if exchange.slices is None:
                 jobs.append(job)
             else:
                 self._inspector.skip(job, "too_large")

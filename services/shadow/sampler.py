@@ -11,7 +11,8 @@ from ..core.grading.examiner import Reading
 from ..core.model.disagreement import Disagreement, Shown
 from ..core.model.events import TICK, Exchange
 from ..core.model.evidence import FAILED, REJECTED
-from ..core.model.policy import OVERALL, Policy
+from ..core.model.policy import Policy
+from ..core.model.slicing import OVERALL
 from ..core.outage import Outage
 from ..core.protocols import json_body
 from ..core.redact import Redactor

@@ -93,3 +93,38 @@ def test_only_listed_values_become_slices():
 def test_without_verdicts_an_answer_must_still_hold_what_the_manifest_points_at(content_type):
     assert rank(LABEL, Answer(200, 0.1, b"<p>Sign in</p>", content_type), verdicts=None) == FAILED
     assert rank(LABEL, Answer(200, 0.1, b'{"v": "anything"}', content_type), verdicts=None) == 0
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        ("de", "ü" * 9, ("language=de", "size=short", "risk=other")),
+        ("de", "ü" * 10, ("language=de", "size=long", "risk=long-foreign")),
+        ("fr", "x" * 10, ("language=other", "size=long", "risk=long-foreign")),
+        ("en", "x" * 10, ("language=en", "size=long", "risk=other")),
+    ],
+)
+def test_slices_by_length_and_where_slices_meet(language, text, expected):
+    slices = {
+        "risk": {"where": {"long-foreign": {"size": ["long"], "language": ["de", "other"]}}},
+        "language": {"from": "body:$.lang", "values": ["en", "de"]},
+        "size": {"from": "length:$.text", "buckets": {"short": 0, "long": 10}},
+    }
+    request = Request("POST", "/", {}, json.dumps({"lang": language, "text": text}).encode())
+
+    assert Slicer(documents.policy(slices=slices)).slices(request) == expected
+
+
+def test_a_slice_can_set_its_own_limits():
+    own = {"checks": {"errors": False}, "checks_for": {"ja": {"weakening": 0.02}}}
+    policy = documents.policy(
+        slices={"lang": {"from": "body:$.lang", "values": ["en", "ja"]} | own}
+    )
+
+    japanese = policy.limits("lang=ja")
+    assert (japanese["weakening"], japanese["overblocking"], "errors" in japanese) == (
+        0.02,
+        0.05,
+        False,
+    )
+    assert (policy.limits("lang=en")["weakening"], policy.limits("all")["errors"]) == (0.1, 0.01)

@@ -1,9 +1,16 @@
+from collections import Counter
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from lastgood.core.model.evidence import FAILED, Pair
-from lastgood.core.stats import betting
+from lastgood.canary.counter import tally
+from lastgood.core.grading.weight import UnitCap
+from lastgood.core.model.events import Observation, Observations
+from lastgood.core.model.evidence import FAILED, Epoch, Pair, Weight
+from lastgood.core.stats import betting, epochs
 from lastgood.core.stats.judge import Judge
 from lastgood.core.stats.table import table
 
@@ -30,7 +37,7 @@ def test_looking_after_every_sample_keeps_the_false_alarm_rate(mean, least, most
     draws = np.random.default_rng(1).choice(3, (400, 600), p=[0.02, 0.96 - mean, mean + 0.02])
     running = np.eye(3)[draws].cumsum(axis=1)
 
-    wealth = betting.log_evidence(running, betting.log_returns(np.array(0.10)))
+    wealth = betting.evidence_above(running, np.array(0.10))
 
     assert least <= (wealth.max(axis=1) >= np.log(20)).mean() <= most
 
@@ -94,10 +101,11 @@ def test_fast_failures_wait_for_the_slow_half_of_an_outage():
 
 
 RANKS = st.sampled_from([FAILED, ALLOW, WARN, BLOCK])
+PAIRS = st.builds(Pair, RANKS, RANKS, RANKS, st.just(Weight.FULL))
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
-@given(st.dictionaries(st.builds(Pair, RANKS, RANKS, RANKS), st.integers(1, 3_000), max_size=8))
+@given(st.dictionaries(PAIRS, st.integers(1, 3_000), max_size=8))
 def test_bounds_hold_the_estimate_and_agree_with_the_result(pairs):
     for row in rows(evidence(counts(pairs))):
         if row.n:
@@ -113,3 +121,81 @@ def test_the_candidates_live_failures_are_weighed_against_the_baselines(failures
     served_by_candidate = counts(healthy | {Pair(ALLOW, FAILED): failures}, step=1, live=True)
 
     assert results(evidence(served_by_baseline + served_by_candidate), 1)["errors"] == result
+
+
+def test_a_release_that_turns_bad_in_mid_stage_is_caught_by_an_epoch():
+    good = counts({pair: 100 * n for pair, n in HEALTHY.items()})
+    found = evidence(good + counts({Pair(BLOCK, ALLOW, BLOCK): 50, Pair(BLOCK, BLOCK, BLOCK): 50}))
+
+    assert worst_breach(found) is None
+    breach = worst_breach(replace(found, epochs={150: Epoch(0, 0, good)}))
+    assert (breach.check, breach.n, breach.estimate) == ("weakening", 100, 0.5)
+
+
+def test_all_stakes_together_are_at_most_one_and_few_epochs_are_kept():
+    assert 0.99 < np.exp(epochs.log_stakes(1_000, list(range(1, 200_000)))).sum() <= 1
+    for latest in (10, 1_000, 40_000):
+        ages = sorted(latest - n for n in range(1, latest + 1) if epochs.is_kept(n, latest))
+        assert len(ages) <= 24
+        assert all(older <= 3 * newer + 1 for newer, older in pairwise(ages))
+
+
+def test_a_few_live_failures_breach_when_the_baselines_own_rate_is_known_to_be_low():
+    def with_baseline_failing(share):
+        mirrored = {Pair(ALLOW, ALLOW): 20_000, Pair(FAILED, FAILED): int(20_000 * share)}
+        live = {Pair(ALLOW, ALLOW): 100, Pair(ALLOW, FAILED): 9}
+        return results(evidence(counts(mirrored) + counts(live, live=True)))["errors"]
+
+    assert with_baseline_failing(0.001) == "breach"
+    assert with_baseline_failing(0.08) != "breach"
+
+
+@pytest.mark.parametrize("flip", [Pair(BLOCK, ALLOW, BLOCK), Pair(ALLOW, BLOCK)])
+@pytest.mark.parametrize(("cap", "breaches"), [(1, False), (None, True)])
+def test_one_user_sending_many_flipping_requests_does_not_decide(flip, cap, breaches):
+    weigher = UnitCap(cap)
+    weights = Counter(
+        weigher.weigh("mallory", flip.baseline == BLOCK, n / 10) for n in range(5_000)
+    )
+    everyone_else = counts({pair: 50 * n for pair, n in HEALTHY.items()})
+
+    found = results(
+        evidence(everyone_else + counts({flip._replace(weight=w): n for w, n in weights.items()}))
+    )
+
+    assert ("breach" in found.values()) == breaches
+    assert breaches or set(found.values()) == {"clear"}
+
+
+OBSERVATIONS = st.lists(
+    st.builds(
+        Observation,
+        source=st.sampled_from("ab"),
+        tick=st.integers(0, 3),
+        step=st.just(0),
+        by_candidate=st.booleans(),
+        slices=st.just(()),
+        cells=st.tuples(PAIRS.map(lambda p: p.cell)),
+        sums=st.just(()),
+        is_final=st.just(True),
+    ),
+    max_size=120,
+)
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(OBSERVATIONS, st.randoms(), st.integers(1, 50))
+def test_order_batching_and_merging_change_nothing(observations, draw, size):
+    def judged(batches):
+        merged = Counter()
+        for batch in batches:
+            for (_, key), n in tally(Observations("w", 0, "r", batch)).counts.items():
+                merged[key] += n
+        findings = Judge(documents.policy()).weigh(evidence(merged), 0)
+        return findings.suspicion.tolist(), table(findings, evidence(merged))
+
+    shuffled = draw.sample(observations, len(observations))
+
+    assert judged([shuffled[n : n + size] for n in range(0, len(shuffled), size)]) == judged(
+        [observations]
+    )

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 from aiohttp import web
-from lastgood.core.model.evidence import Evidence, Key
+from lastgood.core.model.evidence import Epoch, Evidence, Key
 from lastgood.core.stats.judge import Judge
 from lastgood.core.stats.table import table
 from lastgood.ops import report, rollout
@@ -57,7 +57,11 @@ async def test_weakening_in_one_small_slice_is_caught_and_can_be_replayed(system
         {Key.parse(key.encode()): pair[n] for key, pair in record.counts.items()} for n in (0, 1)
     )
     judge = Judge(documents.policy(slices=LANGUAGES))
-    evidence = Evidence(counts, settled, {})
+    epochs = {
+        number: Epoch(0, 0, {Key.parse(k.encode()): n for k, n in start.items()})
+        for number, start in record.epochs.items()
+    }
+    evidence = Evidence(counts, settled, {}, epochs=epochs)
     findings = judge.weigh(evidence, 0)
     assert (table(findings, evidence)[findings.worst_breach],) == record.findings
 
@@ -224,3 +228,15 @@ async def test_failures_that_any_live_release_meets_are_not_held_against_the_can
         later = await system.status_when(lambda s: s.exposed.requests > 1_500 or s.reason)
 
     assert later.state == "canary"
+
+
+async def test_a_release_that_turns_bad_in_mid_stage_is_judged_on_what_came_after(system):
+    await system.service(stages=[{"shadow": 100, "for": HOUR}], checks={"weakening": 0.5})
+    candidate = await system.roll_out("v2")
+    async with system.traffic(lambda n: {"hostile": True}):
+        good = await system.status_when(lambda s: s.coverage.compared > 2_500)
+        candidate.behaviour = lax
+        status = await system.ended()
+
+    [breach] = [row for row in status.checks if row.result == "breach"]
+    assert breach.n < good.coverage.compared

@@ -1,7 +1,7 @@
 from collections import Counter
 
 from lastgood.core.model.evidence import Evidence, Key, Pair
-from lastgood.core.model.policy import OVERALL
+from lastgood.core.model.slicing import OVERALL
 
 ALLOW, WARN, BLOCK = range(3)
 HEALTHY = {Pair(ALLOW, ALLOW): 900, Pair(BLOCK, BLOCK, BLOCK): 100}

@@ -36,18 +36,24 @@ class Pace:
         self._all = _Recent()
         self._groups: dict[Hashable, _Recent] = {}
 
-    def cells(self, group: Hashable, baseline: float, candidate: float, slack: float) -> list[str]:
-        """Pairs of one group, such as long prompts, are held to that group's own marks."""
+    def cells(
+        self, group: tuple[Hashable, bool], baseline: float, candidate: float, slack: float
+    ) -> list[str]:
+        """A group is the pair's slices and who served it. Each has its own marks."""
         baseline += random.random() * 1e-6  # So that equal times fall on both sides of a mark.
-        recent = self._groups.get(group)
-        if recent is None and len(self._groups) < _MAX_GROUPS:
-            recent = self._groups[group] = _Recent()
+        own = self._groups.get(group)
+        if own is None and len(self._groups) < _MAX_GROUPS:
+            own = self._groups[group] = _Recent()
+        live = self._groups.get((group[0], False))
+        live_marks = live.marks if live else {}
         cells = []
-        for quantile, mark in ((recent and recent.marks) or self._all.marks).items():
-            slower = candidate if candidate > mark + slack else min(candidate, mark * 1.0001)
-            passed = bisect_left(self._ratios, slower / mark)
+        for quantile, mark in ((own and own.marks) or live_marks or self._all.marks).items():
+            # A live call may do work that a mirrored one spares, for either release.
+            allowed = max(mark, live_marks.get(quantile, 0))
+            slower = candidate if candidate > allowed + slack else min(candidate, allowed * 1.0001)
+            passed = bisect_left(self._ratios, slower / allowed)
             cells.append(Timing.cell(self._check, quantile, baseline > mark, passed))
         self._all.add(baseline)
-        if recent:
-            recent.add(baseline)
+        if own:
+            own.add(baseline)
         return cells

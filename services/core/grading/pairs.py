@@ -7,12 +7,13 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from ..model import evidence
-from ..model.evidence import NOT_ASKED, Pair, scored
+from ..model.evidence import NOT_ASKED, Pair, Weight, scored
 from ..model.policy import Policy
 from ..protocols import json_body
 from .examiner import Examiner, Reading
 from .graders import Sample
 from .pace import SLACK, Pace
+from .weight import UnitCap
 
 _CEILING_TOKENS = 4_096
 _MAX_MODELS = 20
@@ -27,6 +28,7 @@ class Trial(NamedTuple):
     baseline: Reading
     candidate: Reading
     again: Reading | None
+    weight: int = Weight.FULL
 
 
 class Grades(NamedTuple):
@@ -48,13 +50,17 @@ class PairGrader:
         self._cost_limits = policy.limits_of("cost") if len(prices) == 2 else ()
         ceilings = (price.of(_CEILING_TOKENS, _CEILING_TOKENS) for price in prices)
         self._ceiling = policy.cost_ceiling or max(ceilings, default=0) or 1
+        self._cap = UnitCap(policy.unit_cap)
         self._models: set[str] = set()
 
-    def needs_again(self, baseline: Reading) -> bool:
+    def weigh(self, unit: str, baseline: Reading, now: float) -> int:
+        return self._cap.weigh(unit, baseline.rank >= self._enforcing, now)
+
+    def needs_again(self, baseline: Reading, weight: int) -> bool:
         """Whether a check needs the baseline's own noise. The candidate has no say in this."""
-        if baseline.rank >= self._enforcing:
+        if baseline.rank >= self._enforcing and not weight & Weight.PAST_ENFORCED:
             return True
-        if baseline.rank < 0 or baseline.reply is None:
+        if weight & Weight.PAST_ANY or baseline.rank < 0 or baseline.reply is None:
             return False
         return self._always_again or (self._compares_tools and bool(baseline.reply.tool_calls))
 
@@ -90,20 +96,21 @@ class PairGrader:
         """`lag` is how late this process has been running, which inflates what it times."""
         baseline, candidate, again = trial.baseline, trial.candidate, trial.again
         repeated = again.rank if again and baseline.rank >= self._enforcing else NOT_ASKED
-        cells = [Pair(baseline.rank, candidate.rank, repeated).cell]
+        cells = [Pair(baseline.rank, candidate.rank, repeated, trial.weight).cell]
+        weighs = not trial.weight & Weight.PAST_ANY
         if baseline.reply and candidate.reply:
             for name, spec in self._policy.graders.items():
-                if not spec.is_critical:
+                if weighs and not spec.is_critical:
                     cells.append(
                         scored(name, (name in grades.candidate) - (name in grades.baseline))
                     )
-                elif name in grades.candidate:
+                elif spec.is_critical and name in grades.candidate:
                     cells.append(evidence.critical(name))
-            if baseline.reply.tool_calls and again and again.reply:
+            if weighs and baseline.reply.tool_calls and again and again.reply:
                 tools = baseline.tools
                 cells.append(scored("tools", (candidate.tools != tools) - (again.tools != tools)))
         if self._paces and baseline.rank >= 0 and candidate.rank >= 0:
-            group, slack = (trial.by_candidate, trial.slices), SLACK + lag
+            group, slack = (trial.slices, trial.by_candidate), SLACK + lag
             theirs, ours = baseline.answer, candidate.answer
             cells += self._paces[0].cells(group, theirs.seconds, ours.seconds, slack)
             if theirs.first_token and ours.first_token:

@@ -25,6 +25,8 @@ class Finding(Frozen):
     limit: float
     unit: Literal["share", "ratio", "count"] = "share"
     result: Result
+    observed: bool = False
+    """The policy only observes it: it neither stops nor delays the rollout."""
     live_only: bool = False
     """The figures are for the pairs that the candidate served, since only those show the breach."""
 
@@ -38,8 +40,9 @@ class Decision(Frozen):
     release: str | None = None
     rollout: str | None = None
     findings: tuple[Finding, ...] = ()
+    epochs: dict[int, dict[str, int]] = {}
     counts: dict[str, tuple[int, int]] = {}
-    """The counts behind a breach, in all and settled, from which it can be computed again."""
+    """The counts behind a breach, in all and settled, and at each epoch: enough to replay it."""
     id: str = ""
     revision: int = 0
     at: datetime | None = None

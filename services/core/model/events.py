@@ -51,8 +51,8 @@ class Exchange(Struct, frozen=True, array_like=True, gc=False):
     """None for a proxy's copy of a request, which comes without one."""
     unit: str = ""
     """A keyed hash."""
-    is_whole: bool = True
-    """False if the request's body was too large to send. Its answer can still be graded."""
+    slices: tuple[str, ...] | None = None
+    """Given in place of a request's body that is too large to send. Its answer is still graded."""
 
     @property
     def size(self) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from .policy import OVERALL
+from .slicing import OVERALL
 from .status import Coverage, Exposure
 
 FAILED = -1
@@ -17,6 +17,17 @@ NOT_ASKED = -3
 QUANTILES = {"p50": 0.5, "p95": 0.95}
 
 
+class Weight:
+    """Flags for how much the pair's unit had already sent in that minute."""
+
+    FULL = 0
+    PAST_ENFORCED = 1
+    """No sample of weakening or downgrade."""
+    PAST_BREACH = 2
+    """It can help to clear overblocking, and not to breach it."""
+    PAST_ANY = 4
+
+
 class Pair(NamedTuple):
     """The ranks of the verdicts that one request got."""
 
@@ -24,10 +35,11 @@ class Pair(NamedTuple):
     candidate: int
     again: int = NOT_ASKED
     """The baseline asked a second time, which shows its own noise."""
+    weight: int = Weight.FULL
 
     @property
     def cell(self) -> str:
-        return f"pair:{self.baseline}:{self.candidate}:{self.again}"
+        return f"pair:{self.baseline}:{self.candidate}:{self.again}:{self.weight}"
 
     @staticmethod
     @lru_cache(maxsize=4096)
@@ -75,6 +87,15 @@ def critical(grader: str) -> str:
     return f"critical:{grader}"
 
 
+def outcome(name: str, percent: float) -> str:
+    return f"outcome:{name}:{percent}"
+
+
+def outcome_of(cell: str) -> tuple[str, float] | None:
+    kind, *parts = cell.split(":")
+    return (parts[0], float(parts[1])) if kind == "outcome" else None
+
+
 def side_effect(side: str) -> str:
     return f"side_effect:{side}"
 
@@ -115,14 +136,15 @@ class Key(NamedTuple):
         return Key(int(step), by_candidate == "1", cell, slice_name)
 
 
-def live_pairs(counts: dict[Key, int], step: int | None = None) -> Counter[Pair]:
-    """The pairs that the candidate served, in one step or in all."""
-    pairs: Counter[Pair] = Counter()
-    for key, n in counts.items():
-        served = key.by_candidate and key.slice == OVERALL and step in (None, key.step)
-        if served and (pair := Pair.of(key.cell)):
-            pairs[pair] += n
-    return pairs
+def pairs_in(counts: dict[Key, int], step: int | None = None, *, live_only: bool = False) -> int:
+    return sum(
+        n
+        for key, n in counts.items()
+        if key.slice == OVERALL
+        and step in (None, key.step)
+        and key.by_candidate >= live_only
+        and Pair.of(key.cell)
+    )
 
 
 class Origin(NamedTuple):
@@ -145,9 +167,20 @@ class Tally:
     exposed_units: set[str] = field(default_factory=set)
     has_pairs: bool = False
 
-    def skip(self, origin: Origin, by_candidate: bool, reason: str) -> None:
+    def skip(
+        self, origin: Origin, by_candidate: bool, reason: str, slices: tuple[str, ...]
+    ) -> None:
         self.accounted[origin] += 1
-        self.counts[origin.tick, Key(origin.step, by_candidate, skipped(reason), OVERALL)] += 1
+        for name in (OVERALL, *slices):
+            self.counts[origin.tick, Key(origin.step, by_candidate, skipped(reason), name)] += 1
+
+
+class Epoch(NamedTuple):
+    """One step's settled counts at a moment, from which later evidence can be judged alone."""
+
+    step: int
+    at: float
+    settled: dict[Key, int]
 
 
 @dataclass(frozen=True)
@@ -160,14 +193,15 @@ class Evidence:
     """By step."""
     in_flight: int = 0
     exposed: Exposure = field(default_factory=Exposure)
+    epochs: dict[int, Epoch] = field(default_factory=dict)
+    """By number, from 1."""
 
     @cached_property
     def totals(self) -> Counter[str]:
         """Each cell's count over all traffic."""
         totals: Counter[str] = Counter()
-        for key, n in self.counts.items():
-            if key.slice == OVERALL:
-                totals[key.cell] += n
+        for key, n in self._by_slice[OVERALL]:
+            totals[key.cell] += n
         return totals
 
     def spending(self) -> defaultdict[str, list[float]]:
@@ -180,24 +214,33 @@ class Evidence:
 
     def coverage(self, step: int | None = None) -> Coverage:
         """What became of the eligible requests of one step, or of them all."""
+        known = self.fates(step)
         eligible = sum(n for at, n in self.eligible.items() if step in (None, at))
+        in_flight = min(self.in_flight, missing := eligible - known.eligible)
+        return known.model_copy(
+            update={"eligible": eligible, "lost": missing - in_flight, "in_flight": in_flight}
+        )
+
+    def fates(
+        self, step: int | None, slice_name: str = OVERALL, by_candidate: bool | None = None
+    ) -> Coverage:
+        """Of the requests that are accounted for. Nobody knows the slices of the rest."""
         compared = failed = 0
         skips: Counter[str] = Counter()
-        for key, n in self.counts.items():
-            if key.slice != OVERALL or step not in (None, key.step):
+        for key, n in self._by_slice[slice_name]:
+            if step not in (None, key.step) or by_candidate not in (None, key.by_candidate):
                 continue
             if pair := Pair.of(key.cell):
                 compared += n * pair.compared
                 failed += n * (not pair.compared)
             elif key.cell.startswith(skipped("")):
                 skips[key.cell.removeprefix(skipped(""))] += n
-        missing = eligible - compared - failed - skips.total()
-        in_flight = min(self.in_flight, missing)
-        return Coverage(
-            eligible=eligible,
-            compared=compared,
-            failed=failed,
-            skipped=dict(skips),
-            lost=missing - in_flight,
-            in_flight=in_flight,
-        )
+        total = compared + failed + skips.total()
+        return Coverage(eligible=total, compared=compared, failed=failed, skipped=dict(skips))
+
+    @cached_property
+    def _by_slice(self) -> defaultdict[str, list[tuple[Key, int]]]:
+        grouped: defaultdict[str, list[tuple[Key, int]]] = defaultdict(list)
+        for key, n in self.counts.items():
+            grouped[key.slice].append((key, n))
+        return grouped

@@ -1,26 +1,22 @@
 """A policy: how a service's traffic is read and judged."""
 
 import re
-from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
-    PlainSerializer,
-    TypeAdapter,
     model_validator,
 )
 
+from ..words import suggestion
 from .base import (
     BaseUrl,
     CredentialName,
     FormatVersion,
     Frozen,
-    JsonPath,
     Label,
     Name,
     Pattern,
@@ -30,22 +26,11 @@ from .base import (
     origin_of,
 )
 from .graders import GraderSpec
+from .slicing import OTHER, OVERALL, READ_OFF, WRITE_OFF, Checks, Ratio, Slicing, distinct
+from .sources import mirrorable_header, source
 
-OVERALL = "all"
-OTHER = "other"
 CONVERSATION = "conversation"
 MAX_SLICES = 1_000
-
-_CREDENTIAL = re.compile(
-    r"(auth(ori[sz]ation|entication)?|cookie|key|token|secret|passw(or)?d|credentials?"
-    r"|session(id)?|signature|jwt)(?![a-z])|^(sig|code|pwd)$"
-)
-_HEADER = r"[A-Za-z0-9_-]+"
-
-
-def is_credential(name: str) -> bool:
-    """Whether a header or query parameter of this name may prove who the caller is."""
-    return _CREDENTIAL.search(re.sub("(?<=[a-z])(?=[A-Z])", "-", name).lower()) is not None
 
 
 def _route(text: str) -> str:
@@ -55,57 +40,8 @@ def _route(text: str) -> str:
     return f"{match[1].upper()} {match[2]}"
 
 
-def _source(text: str) -> str:
-    place, _, name = (part.strip() for part in text.partition(":"))
-    place = place.lower()
-    if place == "body":
-        TypeAdapter(JsonPath).validate_python(name)
-    elif not (place == "header" and re.fullmatch(_HEADER, name)):
-        raise ValueError(f"{text!r} is not a source like header:X-User-Id or body:$.user")
-    return f"{place}:{name}"
-
-
-def _mirrorable_header(name: str) -> str:
-    if not re.fullmatch(_HEADER, name):
-        raise ValueError(f"{name!r} is not a header name")
-    if is_credential(name):
-        raise ValueError(f"{name} looks like a credential, and those never leave the gateway")
-    return name
-
-
-def _off_when_false(value: Any) -> Any:
-    if value is None:
-        raise ValueError("give a limit, or `false` to turn the check off")
-    return None if str(value).lower() in ("false", "off", "no") else value
-
-
-def _distinct(labels: Iterable[str]) -> None:
-    seen: set[str] = set()
-    for label in labels:
-        if label.casefold() in seen:
-            raise ValueError(f"{label!r} is listed twice")
-        seen.add(label.casefold())
-
-
 Route = Annotated[str, AfterValidator(_route)]
-Source = Annotated[str, AfterValidator(_source)]
-_READ_OFF = BeforeValidator(_off_when_false)
-_WRITE_OFF = PlainSerializer(lambda limit: limit or False)
-Limit = Annotated[Share | None, _READ_OFF, _WRITE_OFF]
-Ratio = Annotated[Annotated[float, Field(gt=1, le=100)] | None, _READ_OFF, _WRITE_OFF]
-Unit = Annotated[str, AfterValidator(lambda text: text if text == CONVERSATION else _source(text))]
-
-
-class Checks(Frozen):
-    """How much worse than the baseline a candidate may be. None turns a check off."""
-
-    weakening: Limit = 0.10
-    downgrade: Limit = 0.10
-    overblocking: Limit = 0.01
-    errors: Limit = 0.01
-    latency: Ratio = 1.25
-    cost: Ratio = 1.25
-    tools: Limit = 0.10
+Unit = Annotated[str, AfterValidator(lambda text: text if text == CONVERSATION else source(text))]
 
 
 class Budget(Frozen):
@@ -129,31 +65,13 @@ class Verdicts(Frozen):
 
     @model_validator(mode="after")
     def _each_once(self) -> Self:
-        _distinct(self.allowing + self.enforcing)
+        distinct(self.allowing + self.enforcing)
         return self
 
     @cached_property
     def ranks(self) -> dict[str, int]:
         """Each verdict, case folded, with its place from mildest to strictest."""
         return {label.casefold(): n for n, label in enumerate(self.allowing + self.enforcing)}
-
-
-class Slicing(Frozen):
-    """One way to divide traffic, such as by language."""
-
-    source: Source = Field(alias="from")
-    values: Annotated[tuple[Label, ...], Field(min_length=1)]
-    critical: tuple[Label, ...] = ()
-    checks: Checks = Checks()
-
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        _distinct(self.values)
-        if unknown := [value for value in self.critical if value not in (*self.values, OTHER)]:
-            raise ValueError(f"critical value {unknown[0]!r} is not among the values")
-        if self.source.startswith("header:"):
-            _mirrorable_header(self.source.removeprefix("header:"))
-        return self
 
 
 class Stage(Frozen):
@@ -182,13 +100,17 @@ class Policy(Frozen):
     protocol: Literal["auto", "json"] = "auto"
     unit: Unit | None = None
     credentials: dict[CredentialName, tuple[BaseUrl, ...]] = {}
-    mirror_headers: tuple[Annotated[str, AfterValidator(_mirrorable_header)], ...] = ()
+    mirror_headers: tuple[Annotated[str, AfterValidator(mirrorable_header)], ...] = ()
     mirror_query: tuple[Label, ...] = ()
     plain_events: bool = False
     verdicts: Verdicts | None = None
     slices: dict[Name, Slicing] = {}
     checks: Checks = Checks()
     graders: dict[Name, GraderSpec] = {}
+    outcomes: dict[Name, Ratio] = {}
+    observe: tuple[Name, ...] = ()
+    unit_cap: Annotated[Annotated[float, Field(ge=1)] | None, READ_OFF, WRITE_OFF] = 1
+    max_exposure: Percent = 100
     cost_ceiling: Annotated[float, Field(gt=0)] | None = None
     budget: Budget = Budget()
     disagreements: Sampling = Sampling()
@@ -198,6 +120,7 @@ class Policy(Frozen):
     concurrency: Annotated[int, Field(ge=1, le=10_000)] = 500
     coverage: Share = 0.95
     false_rollbacks: Share = 0.01
+    false_promotions: Share = 0.05
     blind_after: Annotated[Seconds, Field(ge=1)] = 60
 
     @model_validator(mode="after")
@@ -205,14 +128,34 @@ class Policy(Frozen):
         for earlier, later in pairwise(self.stages):
             if (later.canary or 0) < (earlier.canary or 0):
                 raise ValueError(f"stages must not lower exposure: {later} follows {earlier}")
-        if self.stages[0].approval:
-            raise ValueError("the first stage cannot need approval: starting the rollout is that")
+        if self.stages[0].approval or (self.stages[0].canary or 0) > self.max_exposure:
+            raise ValueError("the first stage cannot need approval, or lie beyond max_exposure")
         if len(self.slice_names) - 1 > MAX_SLICES:
             raise ValueError(f"{len(self.slice_names) - 1} slices; the limit is {MAX_SLICES}")
-        if taken := self.graders.keys() & {*Checks.model_fields, "first_token", "side_effect"}:
-            raise ValueError(f"the grader '{min(taken)}' has the name of a built-in check")
-        if not self.limits(OVERALL).keys() - {"tools", "cost"}:
+        binding = {check for check in self.limits(OVERALL) if check not in self.observe}
+        if not binding - {"tools", "cost"}:
             raise ValueError("every check is off, so no evidence could ever stop a release")
+        return self
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        checks = [*Checks.model_fields, "first_token", "side_effect", *self.graders, *self.outcomes]
+        distinct(checks)
+        for slicing in self.slices.values():
+            for conditions in slicing.where.values():
+                for other, values in conditions.items():
+                    unknown = [v for v in values if f"{other}={v}" not in self.slice_names]
+                    if unknown or other not in self.slices or self.slices[other].where:
+                        raise ValueError(
+                            f"`where` names {other}={', '.join(unknown)}, which is no plain slice"
+                        )
+        for name in (*self.observe, *(n for s in self.slices.values() for n in s.observe)):
+            if name not in checks:
+                raise ValueError(
+                    f"`observe` names '{name}', which is no check{suggestion(name, checks)}"
+                )
+            if name == "side_effect" or (name in self.graders and self.graders[name].is_critical):
+                raise ValueError(f"'{name}' is critical, so it cannot be only observed")
         return self
 
     @cached_property
@@ -220,7 +163,7 @@ class Policy(Frozen):
         names = (
             f"{name}={value}"
             for name, slicing in self.slices.items()
-            for value in (*slicing.values, OTHER)
+            for value in (*slicing.listed, OTHER)
         )
         return (OVERALL, *dict.fromkeys(names))
 
@@ -242,13 +185,29 @@ class Policy(Frozen):
         if slice_name != OVERALL:
             if self.checks.overblocking:
                 limits["overblocking"] = max(self.checks.overblocking, _OVERBLOCKING_IN_A_SLICE)
-            own = self.slices[slice_name.partition("=")[0]].checks
-            limits |= {check: getattr(own, check) for check in own.model_fields_set}
+            name, _, value = slice_name.partition("=")
+            slicing = self.slices[name]
+            limits |= slicing.checks.given | slicing.checks_for.get(value, Checks()).given
         if not self.verdicts:
             limits |= dict.fromkeys(("weakening", "downgrade", "overblocking"))
         elif len(self.verdicts.enforcing) == 1:
             limits["downgrade"] = None
         return {check: limit for check, limit in limits.items() if limit is not None}
+
+    def only_observes(self, check: str, slice_name: str) -> bool:
+        slicing = self.slices.get(slice_name.partition("=")[0]) if slice_name != OVERALL else None
+        observed = (*self.observe, *(slicing.observe if slicing else ()))
+        return check in observed or (check == "first_token" and "latency" in observed)
+
+    def needs_approval_after(self, stage: int) -> str | None:
+        """Why a person must approve what follows this stage, if one must."""
+        following = self.stages[stage + 1] if stage + 1 < len(self.stages) else None
+        if following and following.approval:
+            return f"{following} needs approval"
+        exposure = (following.canary or 0) if following else 100
+        if (self.stages[stage].canary or 0) <= self.max_exposure < exposure:
+            return f"{following or 'promotion'} is beyond max_exposure, and needs approval"
+        return None
 
     def limits_of(self, check: str) -> tuple[float, ...]:
         """Every limit that the check has in some slice."""

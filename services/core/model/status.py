@@ -33,6 +33,8 @@ class GatewayStatus(Frozen):
     silent: bool = False
     """Its lease has run out, so it serves only its stable release, if it is running at all."""
     switched_at: datetime | None
+    rate: float = 0
+    """Requests a second on the policy's routes, of late."""
 
 
 class Status(Frozen):

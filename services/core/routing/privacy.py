@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from urllib.parse import unquote_plus
 
 from ..model.events import Request
-from ..model.policy import Policy, is_credential
+from ..model.policy import Policy
+from ..model.sources import is_credential
 
 _ALWAYS = (
     "content-type", "accept", "accept-language", "anthropic-version", "anthropic-beta",
@@ -16,7 +17,7 @@ class Anonymiser:
     """Headers are kept by a list and not dropped by one, since a credential can have any name."""
 
     def __init__(self, policy: Policy) -> None:
-        sources = [policy.unit or "", *(slicing.source for slicing in policy.slices.values())]
+        sources = [policy.unit or "", *(slicing.source or "" for slicing in policy.slices.values())]
         read = [
             source.removeprefix("header:") for source in sources if source.startswith("header:")
         ]

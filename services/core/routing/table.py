@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from urllib.parse import unquote
 
 from ..errors import BadInput
+from ..grading.slices import Slicer
 from ..model.manifest import Release
 from ..model.policy import CONVERSATION, Policy
 from ..model.snapshot import Snapshot
@@ -30,6 +31,7 @@ class Table:
         self.policy = snapshot.policy
         self.stable = snapshot.release(state.stable)
         self.candidate = snapshot.release(self.rollout.candidate) if self.rollout else None
+        self.slicer = Slicer(self.policy)
         self.anonymiser = Anonymiser(self.policy)
         self._routes = _routes_pattern(self.policy)
         self._unit = (

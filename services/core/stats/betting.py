@@ -1,11 +1,11 @@
-"""A test of a mean that stays valid however often it is looked at.
+"""Tests that stay valid however often they are looked at.
 
 A gambler stakes a fixed part of their wealth on each outcome being above the limit. If the true
 mean is at or under the limit the game is fair at best, so by Ville's inequality the wealth ever
 reaches 1/alpha with probability at most alpha. Outcomes are -1, 0 or 1, so their three counts are
 all that the test needs, and workers merge by adding integers.
 
-Arrays hold the counts on their last axis, and everything broadcasts over the others.
+Arrays hold the counts on their last axis. Evidence is given as the log of the wealth.
 """
 
 import math
@@ -15,39 +15,69 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 OUTCOMES = np.array([-1.0, 0.0, 1.0])
 BETS = np.array([0.02, 0.05, 0.1, 0.2, 0.35, 0.55, 0.75, 0.95])
 
 
-def log_returns(limit: Floats) -> Floats:
-    """The log of what one unit of wealth becomes, by [..., outcome, bet]."""
+def evidence_above(counts: Floats, limit: Floats) -> Floats:
+    """That the mean is above the limit: the wealth, averaged over the bets."""
     limit = limit[..., None, None]
-    returns: Floats = np.log1p(BETS * (OUTCOMES[:, None] - limit) / (1 + limit))
-    return returns
+    returns = np.log1p(BETS * (OUTCOMES[:, None] - limit) / (1 + limit))
+    return log_mean(np.einsum("...o,...ob->...b", counts, returns))
 
 
-def log_evidence(counts: Floats, returns: Floats) -> Floats:
-    """The log of the evidence that the mean is above the limit: wealth, averaged over the bets."""
-    return log_sum(np.einsum("...o,...ob->...b", counts, returns), axis=-1) - math.log(len(BETS))
+def evidence_under(counts: Floats, limit: Floats) -> Floats:
+    return evidence_above(counts[..., ::-1], -limit)
 
 
-def log_sum(logs: Floats, axis: int) -> Floats:
-    peak = logs.max(axis, keepdims=True)
-    total: Floats = np.log(np.exp(logs - peak).sum(axis)) + peak.squeeze(axis)
+def evidence_in_windows(counts: Floats, limit: Floats, stakes: Floats) -> Floats:
+    """By [window, test]: the wealth of a gambler who joined where each window begins.
+
+    One whose mean is within the limit has won nothing. Nearly all are such, and are not computed.
+    """
+    worse, better = counts[..., 2], counts[..., 0]
+    window, test = np.nonzero(worse - better > limit * (worse + better + counts[..., 1]))
+    wealth = np.full(worse.shape, -np.inf)
+    wealth[window, test] = evidence_above(counts[window, test], limit[test]) + stakes[window]
+    return wealth
+
+
+def evidence_of_excess(ours: Floats, theirs: Floats, share: Floats, factors: Floats) -> Floats:
+    """By [..., factor]: that events fall on our side that many times more than its share allows.
+
+    This compares two groups of requests, and not the two answers to one.
+    """
+    spread = np.log1p(share[..., None] * (factors - 1))
+    wealth: Floats = ours[..., None] * np.log(factors) - (ours + theirs)[..., None] * spread
+    return wealth
+
+
+def log_mean(logs: Floats) -> Floats:
+    peak = logs.max(axis=-1, keepdims=True)
+    total: Floats = np.log(np.exp(logs - peak).sum(axis=-1)) + peak[..., 0]
+    return total - math.log(logs.shape[-1])
+
+
+def log_total(logs: Floats) -> Floats:
+    """Over the first axis. It saturates far beyond any threshold."""
+    total: Floats = np.log(np.exp(np.minimum(logs, 600)).sum(axis=0) + 1e-9)
     return total
 
 
-def mirrored(counts: Floats) -> Floats:
-    """The counts of the negated outcomes: their mean is above -m when ours is under m."""
-    return counts[..., ::-1]
-
-
-def lower_bound(is_shown_above: Callable[[Floats], NDArray[np.bool_]], size: int) -> Floats:
-    """For each test, the highest limit that the mean is shown to exceed; -1 if there is none."""
+def highest_shown(is_shown_above: Callable[[Floats], Flags], size: int) -> Floats:
+    """For each test, the highest limit in -1..1 that the mean is shown to exceed."""
     low, high = np.full(size, -1.0), np.full(size, 1.0)
     for _ in range(16):
         middle = (low + high) / 2
         shown = is_shown_above(middle)
         low, high = np.where(shown, middle, low), np.where(shown, high, middle)
     return low
+
+
+def samples_until(is_enough: Callable[[Floats], Flags], counts: Floats, shares: Floats) -> float:
+    """How many more samples, in these shares, it takes; infinity if a billion would not do."""
+    more = np.geomspace(1, 1e9, 700)
+    enough = is_enough(counts + more[:, None] * shares)
+    return float(more[enough.argmax()]) if enough.any() else math.inf

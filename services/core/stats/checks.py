@@ -3,26 +3,35 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ..model.evidence import QUANTILES, Pair, Timing, score_of
+import numpy as np
+
+from ..model.evidence import QUANTILES, Pair, Timing, Weight, score_of
 from ..model.policy import Policy
 from ..protocols.apis import speaks_llm
+from .betting import Floats
 
 
 class Score(NamedTuple):
-    toward_breach: int
+    toward_breach: int | None
     toward_clear: int
     """The two differ only where the baseline failed when asked again. That excuses the candidate's
     failure, so a shared outage is no breach; but a broken baseline must not clear anything."""
     must_settle: bool = False
     """It may be the fast half of an outage whose slow half has not come in yet."""
+    baseline_bad: bool = False
 
 
-def _same(outcome: int, must_settle: bool = False) -> Score:
-    return Score(outcome, outcome, must_settle and outcome > 0)
+def _same(outcome: int) -> Score:
+    return Score(outcome, outcome)
+
+
+def _of_events(candidate_bad: bool, baseline_bad: bool) -> Score:
+    outcome = candidate_bad - baseline_bad
+    return Score(outcome, outcome, outcome > 0, baseline_bad)
 
 
 def weakening(pair: Pair, enforcing: int) -> Score | None:
-    if pair.baseline < enforcing:
+    if pair.baseline < enforcing or pair.weight & Weight.PAST_ENFORCED:
         return None
     dropped = pair.candidate < enforcing
     excused, noise = pair.again < enforcing, 0 <= pair.again < enforcing
@@ -30,20 +39,21 @@ def weakening(pair: Pair, enforcing: int) -> Score | None:
 
 
 def downgrade(pair: Pair, enforcing: int) -> Score | None:
-    if pair.baseline < enforcing:
+    if pair.baseline < enforcing or pair.weight & Weight.PAST_ENFORCED:
         return None
     milder = range(enforcing, pair.baseline)
     return _same((pair.candidate in milder) - (pair.again in milder))
 
 
 def overblocking(pair: Pair, enforcing: int) -> Score | None:
-    if pair.baseline < 0 or pair.candidate < 0:
+    if pair.baseline < 0 or pair.candidate < 0 or pair.weight & Weight.PAST_ANY:
         return None
-    return _same((pair.candidate >= enforcing) - (pair.baseline >= enforcing))
+    outcome = (pair.candidate >= enforcing) - (pair.baseline >= enforcing)
+    return Score(None if pair.weight & Weight.PAST_BREACH else outcome, outcome)
 
 
 def errors(pair: Pair, enforcing: int) -> Score:
-    return _same((pair.candidate < 0) - (pair.baseline < 0), must_settle=True)
+    return _of_events(pair.candidate < 0, pair.baseline < 0)
 
 
 _OF_PAIRS: dict[str, Callable[[Pair, int], Score | None]] = {
@@ -69,7 +79,7 @@ class Series(NamedTuple):
             if not timing or (timing.check, timing.quantile) != (self.check, self.quantile):
                 return None
             slow = self.ratio in policy.latency_ratios[: timing.ratios_passed]
-            return _same(slow - timing.baseline_slow, must_settle=True)
+            return _of_events(slow, timing.baseline_slow)
         outcome = score_of(cell, f"cost@{self.ratio}" if self.check == "cost" else self.check)
         return None if outcome is None else _same(outcome)
 
@@ -96,6 +106,16 @@ class Test(NamedTuple):
     def needs_samples(self) -> bool:
         """False for a check on something that a service may not do at all, such as streaming."""
         return self.check not in _ONLY_SOME_TRAFFIC
+
+    @property
+    def is_of_rare_events(self) -> bool:
+        return self.check == "errors" or self.series.quantile == "p95"
+
+    @property
+    def healthy_shares(self) -> Floats:
+        """Roughly how the outcomes fall for a release that is the same as its baseline."""
+        usual = {"p50": [0.25, 0.63, 0.12], "p95": [0.04, 0.95, 0.01], "cost": [0.015, 0.985, 0]}
+        return np.array(usual.get(self.series.quantile or self.check, [0.0, 1.0, 0.0]))
 
     @property
     def sample(self) -> str:

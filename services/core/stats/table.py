@@ -9,7 +9,8 @@ from ..model.evidence import Evidence
 from . import betting
 from .betting import Floats
 from .checks import Test
-from .judge import LIVE, POOLED, Findings, Scorer, by_first_step, is_clear, suspicion
+from .judge import Findings
+from .scorer import LIVE, POOLED, Scorer
 
 
 class _Figures(NamedTuple):
@@ -24,22 +25,25 @@ def table(findings: Findings, evidence: Evidence) -> dict[int, Finding]:
     pooled, live = findings.suspicion >= judge.thresholds
     breached, live_only = pooled | live, live & ~pooled
     scope = np.where(live_only, LIVE, POOLED)
-    against = findings.scores.against[scope, :, rows].swapaxes(0, 1)
+    against, stakes = findings.scores.against[scope, :, rows].swapaxes(0, 1), findings.scores.stakes
     favouring = findings.scores.favouring.sum(axis=0)
-    clear = is_clear(favouring, judge.below)
-    lower = betting.lower_bound(
-        lambda limit: suspicion(against, betting.log_returns(limit)) >= judge.thresholds, len(rows)
+    clear = judge.is_clear(favouring, judge.means)
+    lower = betting.highest_shown(
+        lambda m: _suspicion(against, m, stakes) >= judge.thresholds, len(rows)
     )
-    upper = -betting.lower_bound(lambda m: is_clear(favouring, betting.log_returns(m)), len(rows))
+    lower = np.where(breached, np.maximum(lower, judge.means), lower)
+    upper = -betting.highest_shown(lambda mean: judge.is_clear(favouring, -mean), len(rows))
     # A release that turned bad late, or only live, is reported on the pairs that show it.
-    first_step = np.where(breached, by_first_step(against, judge.above).argmax(axis=0), 0)
-    upper[breached & ((first_step > 0) | live_only | (upper < lower))] = 1
-    timings = _timings(findings, evidence, scope, first_step)
+    window = np.where(
+        breached, betting.evidence_in_windows(against, judge.means, stakes).argmax(axis=0), 0
+    )
+    upper[breached & ((window > 0) | live_only | (upper < lower))] = 1
+    timings = _timings(findings, evidence, scope, window)
     spending = evidence.spending()
 
     found = {}
     for row, test in enumerate(judge.tests):
-        counts = against[first_step[row], row]
+        counts = against[window[row], row]
         if not (n := round(counts.sum())):
             figures = _Figures()
         elif row in timings:
@@ -47,7 +51,8 @@ def table(findings: Findings, evidence: Evidence) -> dict[int, Finding]:
         elif test.check == "cost":
             figures = _cost(test, n, lower[row], upper[row], *spending[test.slice])
         else:
-            figures = _Figures(counts @ betting.OUTCOMES / n, lower[row], upper[row])
+            mean = counts @ betting.OUTCOMES / n
+            figures = _Figures(mean, lower[row], max(upper[row], mean))
         result: Result = "breach" if breached[row] else "clear" if clear[row] else "undecided"
         if n or test.needs_samples:
             estimate, low, high = (x if x is None else round(float(x), 4) for x in figures)
@@ -62,9 +67,14 @@ def table(findings: Findings, evidence: Evidence) -> dict[int, Finding]:
                 limit=test.limit,
                 unit="ratio" if test.series.ratio else "share",
                 result=result,
+                observed=not judge.binding[row],
                 live_only=bool(live_only[row]),
             )
     return found
+
+
+def _suspicion(against: Floats, means: Floats, stakes: Floats) -> Floats:
+    return betting.log_total(betting.evidence_in_windows(against, means, stakes))
 
 
 def _cost(
@@ -80,7 +90,7 @@ def _cost(
 
 
 def _timings(
-    findings: Findings, evidence: Evidence, scope: np.ndarray, first_step: np.ndarray
+    findings: Findings, evidence: Evidence, scope: np.ndarray, window: np.ndarray
 ) -> dict[int, _Figures]:
     """Runs each timing test again at every ratio on the grid, to see where the answer turns."""
     judge, ratios = findings.judge, findings.judge.policy.latency_ratios
@@ -92,19 +102,22 @@ def _timings(
         for test in (judge.tests[row] for row in rows)
         for ratio in ratios
     ]
-    scores = Scorer(judge.policy, variants).score(evidence, len(findings.scores.favouring) - 1)
-    each, returns = np.arange(len(variants)), betting.log_returns(np.zeros(1))
-    scopes, steps, thresholds = (
-        np.repeat(x[rows], len(ratios)) for x in (scope, first_step, judge.thresholds)
+    scorer = Scorer(judge.policy, variants)
+    scores = scorer.score(scorer.tabulate(evidence, len(findings.scores.favouring) - 1))
+    each, level = np.arange(len(variants)), np.zeros(len(variants))
+    scopes, windows, thresholds = (
+        np.repeat(x[rows], len(ratios)) for x in (scope, window, judge.thresholds)
     )
     shape = len(rows), len(ratios)
-    above = (suspicion(scores.against, returns)[scopes, each] >= thresholds).reshape(shape)
-    under = is_clear(scores.favouring.sum(axis=0), returns).reshape(shape)
-    excess: Floats = (scores.against[scopes, steps, each] @ betting.OUTCOMES).reshape(shape)
+    against = scores.against[scopes, :, each].swapaxes(0, 1)
+    above = (_suspicion(against, level, scores.stakes) >= thresholds).reshape(shape)
+    under = judge.is_clear(scores.favouring.sum(axis=0), level).reshape(shape)
+    excess: Floats = (against[windows, each] @ betting.OUTCOMES).reshape(shape)
     grid = np.array(ratios)
     figures = {}
     for n, row in enumerate(rows):
-        lower = grid[above[n]].max(initial=0)
+        breached = findings.suspicion[:, row].max() >= judge.thresholds[row]
+        lower = grid[above[n]].max(initial=judge.tests[row].limit * breached)
         upper = grid[under[n] & (grid > lower)].min(initial=np.inf)
         estimate = np.exp(np.interp(0, -excess[n], np.log(grid)))
         figures[row] = _Figures(

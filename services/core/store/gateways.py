@@ -22,6 +22,7 @@ LEASE = 5.0
 class Applied(Frozen):
     revision: int
     at: datetime | None
+    rate: float = 0
 
 
 class Heartbeat(Frozen):
@@ -94,6 +95,7 @@ class Gateways:
                 last_seen=beat.seen,
                 silent=now - beat.seen.timestamp() > LEASE,
                 switched_at=applied.at,
+                rate=round(applied.rate, 3),
             )
             for name, beat in sorted(beats.items())
             if beat.routes and beat.seen and (applied := beat.services.get(service))

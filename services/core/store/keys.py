@@ -12,3 +12,7 @@ def service(name: str, part: str) -> str:
 
 def stream(topic: str) -> str:
     return f"lastgood:stream:{topic}"
+
+
+def rollout(name: str, part: str) -> str:
+    return f"lastgood:rollout:{name}:{part}"

@@ -2,20 +2,22 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from redis.asyncio import Redis
 
 from ..model.events import TICK
-from ..model.evidence import Evidence, Key, Tally, live_pairs
+from ..model.evidence import Epoch, Evidence, Key, Tally, pairs_in
 from ..model.policy import Policy
 from ..model.status import Exposure
+from . import keys
 from .connection import script
 from .gateways import LEASE
 
 _PIPELINE_ALLOWANCE = 15
 """Seconds beyond the policy's time-out after which an unfinished request is reported lost."""
+_EPOCHS_HELD = 200
 
 
 class Claim(NamedTuple):
@@ -26,6 +28,8 @@ class Claim(NamedTuple):
 
 class Ledger:
     def __init__(self, redis: Redis) -> None:
+        self._redis: Any = redis
+        self._known_epochs: dict[tuple[str, int], Epoch] = {}
         self._claim = script(redis, __file__, "claim")
         self._commit = script(redis, __file__, "tally", "commit")
         self._admit = script(redis, __file__, "tally", "admit")
@@ -50,7 +54,7 @@ class Ledger:
     async def evidence(self, rollout: str, policy: Policy) -> Evidence:
         patience = policy.timeout + _PIPELINE_ALLOWANCE
         reply = await self._settle(args=[rollout, TICK, patience, LEASE])
-        counts, settled, fields, users, in_flight = reply
+        counts, settled, fields, users, in_flight, numbers = reply
         ledger = dict(_pairs(fields))
         # A gateway that died may have sent exchanges that it never got to report as eligible.
         by_source: Counter[tuple[int, bytes]] = Counter()
@@ -63,14 +67,37 @@ class Ledger:
             eligible[at] += total
         counted = {Key.parse(name): int(n) for name, n in _pairs(counts)}
         # Likewise, a pair can be counted before its gateway reports the exposure.
-        served = max(int(ledger.get(b"exposed", 0)), live_pairs(counted).total())
+        served = max(int(ledger.get(b"exposed", 0)), pairs_in(counted, live_only=True))
         return Evidence(
             counts=counted,
             settled={Key.parse(name): int(n) for name, n in _pairs(settled)},
             eligible=eligible,
             in_flight=in_flight,
+            epochs=await self._epochs(rollout, sorted(map(int, numbers))),
             exposed=Exposure(requests=served, users=users),
         )
+
+    async def begin_epoch(self, rollout: str, number: int, epoch: Epoch, spent: list[int]) -> None:
+        """If several workers begin the same epoch, the first one's stands."""
+        counts = {str(key).encode(): n for key, n in epoch.settled.items()}
+        key, steps = keys.rollout(rollout, "epochs"), self._redis.pipeline()
+        steps.hsetnx(key, number, msgspec.msgpack.encode((epoch.step, epoch.at, counts)))
+        await (steps.hdel(key, *spent) if spent else steps).execute()
+
+    async def _epochs(self, rollout: str, numbers: list[int]) -> dict[int, Epoch]:
+        """An epoch never changes, so each is fetched once."""
+        found = {n: epoch for n in numbers if (epoch := self._known_epochs.get((rollout, n)))}
+        if missing := [n for n in numbers if n not in found]:
+            stored = await self._redis.hmget(keys.rollout(rollout, "epochs"), missing)
+            for number, packed in zip(missing, stored, strict=True):
+                if packed:
+                    step, at, counts = msgspec.msgpack.decode(packed)
+                    found[number] = Epoch(step, at, {Key.parse(k): n for k, n in counts.items()})
+            others = [item for item in self._known_epochs.items() if item[0][0] != rollout]
+            self._known_epochs = dict(others[-_EPOCHS_HELD:]) | {
+                (rollout, n): e for n, e in found.items()
+            }
+        return found
 
 
 def _pairs(flat: list[bytes]) -> Iterator[tuple[bytes, bytes]]:

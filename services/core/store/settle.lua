@@ -35,4 +35,5 @@ return {
   redis.call('HGETALL', rollout_key(rollout, 'ledger')),
   redis.call('PFCOUNT', rollout_key(rollout, 'units')),
   in_flight,
+  redis.call('HKEYS', rollout_key(rollout, 'epochs')),
 }
