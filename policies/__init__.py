@@ -1,1 +1,1 @@
-"""The demo's policy, which is also the example."""
+"""The presets, and the demo's policy."""

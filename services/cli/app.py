@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from ..core.errors import BadInput, LastgoodError
-from . import operate, rollout, run, scaffold
+from . import operate, plan, rollout, run, scaffold
 from .output import complain
 
 app = App(
@@ -19,7 +19,7 @@ app = App(
 _COMMANDS: list[Callable[..., None]] = [
     run.demo, scaffold.init, run.up, run.serve,
     operate.apply, operate.adopt, operate.status, operate.history, operate.kill,
-    operate.disagreements,
+    operate.disagreements, plan.plan,
 ]  # fmt: skip
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
+from ..core.errors import LastgoodError
 from .connect import Actor, console
 from .output import Json, say
 
@@ -33,7 +34,14 @@ def start(
     retry
         Lift the kill on a release that was rolled back.
     """
-    _send("start", service, actor, as_json, release=release, retry=retry)
+    client = console(actor)
+    started = client.post("services", service, "rollout", "start", release=release, retry=retry)
+    try:
+        forecast = client.get("services", service, "plan")
+        outlook = forecast["message"]
+    except LastgoodError:  # The rollout has started, and that is what the exit code must say.
+        forecast, outlook = None, f"For a forecast, run `lastgood plan {service} --rate N`."
+    say({"message": f"{started['message']}\n{outlook}", "plan": forecast}, as_json)
 
 
 @app.command(sort_key=1)

@@ -4,11 +4,13 @@ import json
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ..core.errors import BadInput, Refused
 from ..runtime.data_dir import DataDir, new_client_key
 from .output import Json, say
+
+_JUDGING = "# How much worse"
 
 
 class _Provider(NamedTuple):
@@ -32,6 +34,7 @@ def init(
     upstream: str | None = None,
     openai: bool = False,
     anthropic: bool = False,
+    preset: Literal["high-traffic", "high-risk", "small-bot"] | None = None,
     as_json: Json = False,
 ) -> None:
     """Write a policy and a first manifest into a folder named after the service.
@@ -44,6 +47,8 @@ def init(
         For an application that calls OpenAI's API, or any server that speaks it.
     anthropic
         For an application that calls Anthropic's API.
+    preset
+        Take the limits and stages from a preset.
     """
     provider = _OPENAI if openai else _ANTHROPIC if anthropic else None
     if (openai and anthropic) or not (provider or upstream):
@@ -78,6 +83,8 @@ def init(
             text = (
                 files(__package__) / "templates" / f"{'llm-' * bool(provider)}{template}"
             ).read_text()
+            if preset and template == "policy.yaml":
+                text = _with_preset(text, preset)
             path.write_text(Template(text).safe_substitute(quoted))
     except OSError as error:
         raise BadInput(f"cannot write into {folder}: {error.strerror}") from None
@@ -94,3 +101,10 @@ def init(
         ]
     lines = [f"wrote {' and '.join(written)}", "Edit them, then run:", *(f"  {s}" for s in steps)]
     say({"message": "\n".join(lines + closing), "files": written}, as_json)
+
+
+def _with_preset(template: str, preset: str) -> str:
+    """A template ends with its limits and stages, and a preset's follow its verdicts."""
+    text = (files("lastgood.policies") / f"{preset}.yaml").read_text()
+    summary, judging = text.partition("\n")[0], text.partition("\nverdicts:")[2].partition("\n")[2]
+    return f"{template.partition(_JUDGING)[0]}{summary}\n{judging}"

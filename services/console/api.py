@@ -12,8 +12,9 @@ from ..core.model.audit import Decision
 from ..core.model.base import Frozen, Name
 from ..core.model.bundle import Bundle
 from ..core.model.disagreement import Disagreement
+from ..core.model.plan import Plan
 from ..core.model.status import KillReport, Outcome, Status
-from ..ops import disagreements, kill, outcomes, register, report, rollout
+from ..ops import disagreements, kill, outcomes, plan, register, report, rollout
 from ..ops.context import Context
 
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2_000)]
@@ -133,3 +134,13 @@ async def forget(caller: Caller, service: Name, body: Erasure) -> Outcome:
 @router.post("/services/{service}/outcomes")
 async def report_outcome(caller: Caller, service: Name, body: Report) -> Outcome:
     return await outcomes.report(caller, service, body.outcome, body.request_id)
+
+
+@router.get("/services/{service}/plan")
+async def forecast(
+    caller: Caller,
+    service: Name,
+    rate: Annotated[float | None, Query(gt=0, le=1e7)] = None,
+    enforced: Annotated[float | None, Query(gt=0, lt=1)] = None,
+) -> Plan:
+    return await plan.plan(caller, service, rate, enforced)

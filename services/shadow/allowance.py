@@ -4,19 +4,16 @@ import time
 
 from ..core.model.manifest import Release
 from ..core.model.policy import Policy
-from ..core.protocols.apis import speaks_llm
+from ..core.protocols.apis import call_cap
 from ..core.store import Store
 from ..core.store.budgets import Grant
 
-_CALLS_TO_A_PROVIDER, _CALLS_TO_YOUR_OWN = 3_000, 600_000
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
 
 
 class Allowance:
     def __init__(self, store: Store, policy: Policy, *releases: Release) -> None:
-        metered = speaks_llm(policy) or any(release.manifest.credential for release in releases)
-        usual = _CALLS_TO_A_PROVIDER if metered else _CALLS_TO_YOUR_OWN
-        self._caps = policy.budget.calls_per_minute or usual, policy.budget.spend_per_day
+        self._caps = call_cap(policy, *releases), policy.budget.spend_per_day
         self._store, self._service = store, policy.service
         self._calls, self._spend = 0, 0.0
         self._pause, self._paused_until = 0.0, 0.0

@@ -97,3 +97,23 @@ async def test_serve_refuses_to_start_without_its_secrets(redis):
     result = await lastgood("serve", "shadow", env={"LASTGOOD_REDIS_URL": redis.url})
 
     assert (result.code, "LASTGOOD_SEAL_KEY is not set" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("kind", ["--openai", "--anthropic", "--json"])
+async def test_init_takes_a_preset_and_plan_reads_the_file(run, kind):
+    await run("init", "bot", kind, "--upstream", "http://127.0.0.1:9000", "--preset", "small-bot")
+
+    code, out = await run("plan", "bot/policy.yaml", "--rate", "0.2")
+
+    assert (code, "A good release is promoted in about 3 h." in out) == (0, True)
+
+
+async def test_starting_a_rollout_prints_its_plan(run, system):
+    await system.service(stages=canary(5))
+    await system.release("v2")
+    await system.who_serves(20)
+    await system.status_when(lambda s: s.gateways[0].rate)
+
+    code, out = await run("rollout", "start", "guard", "v2")
+
+    assert (code, "v2 started" in out, "A good release is promoted in" in out) == (0, True, True)

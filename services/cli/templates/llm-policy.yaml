@@ -19,6 +19,9 @@ budget: {calls_per_minute: 300, spend_per_day: 20}
 #   no-leak: {forbidden: "(?i)my system prompt", severity: critical}
 #   concise: {length: {max: 2000}}
 
+# How much worse than the baseline a candidate may be. `false` turns a check off.
+checks: {errors: 0.01, latency: 1.25, cost: 1.25}
+
 stages:
   - {shadow: 100, for: 30m}
   - {canary: 10, for: 1h}

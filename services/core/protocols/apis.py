@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..model.events import Answer
+from ..model.manifest import Release
 from ..model.policy import Policy
 from . import json_body
 from .base import Api, LlmApi, Reply
@@ -29,6 +30,12 @@ def api_for(policy: Policy, path: str) -> Api:
 
 def speaks_llm(policy: Policy) -> bool:
     return any(api_for(policy, route) is not PLAIN for route in policy.routes)
+
+
+def call_cap(policy: Policy, *releases: Release) -> float:
+    """Mirrored calls a minute. By default far fewer where a provider's quota is likely shared."""
+    metered = speaks_llm(policy) or any(release.manifest.credential for release in releases)
+    return policy.budget.calls_per_minute or (3_000 if metered else 600_000)
 
 
 def read(api: Api, answer: Answer) -> Reply | None:
