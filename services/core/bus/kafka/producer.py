@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
@@ -29,6 +30,7 @@ class Producer:
         await asyncio.wrap_future(self._thread.submit(self._send, topic, records))
 
     async def close(self) -> None:
+        self._abort()
         await asyncio.wrap_future(self._thread.submit(self._disconnect))
         self._thread.shutdown()
 
@@ -54,8 +56,15 @@ class Producer:
             self._disconnect()
             raise Unavailable(f"Kafka at {self._config.brokers}: {error}") from None
 
+    def _abort(self) -> None:
+        """Fails what is unsent. The client's own `close` raises while any is, and stays open."""
+        if client := self._client:
+            client._sender.force_close()
+
     def _disconnect(self) -> None:
+        self._abort()
         if self._client:
-            self._client.close(timeout=0)
+            with suppress(KafkaError):
+                self._client.close(timeout=1)
         self._client = None
         self._known.clear()
