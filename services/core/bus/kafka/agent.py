@@ -2,16 +2,18 @@
 
 import asyncio
 import tempfile
+from contextlib import suppress
 from typing import Any
 
-import faust
 from faust.auth import SASLCredentials, SSLCredentials
 
 from ...errors import Unavailable
 from .. import Handler, Topic
 from .config import KafkaConfig
+from .faust_app import App
 
 _STOP_SECONDS = 5
+_FINISH_SECONDS = 1
 
 
 async def run(config: KafkaConfig, topic: Topic, handle: Handler) -> None:
@@ -19,12 +21,16 @@ async def run(config: KafkaConfig, topic: Topic, handle: Handler) -> None:
     with tempfile.TemporaryDirectory(prefix="lastgood-faust-") as folder:
         app = _app(config, topic, folder)
         source = app.topic(config.name(topic), value_serializer="raw", key_serializer="raw")
+        handling: set[asyncio.Future[None]] = set()
 
         # Faust commits past a record whose agent raised, and past one that was never acked.
         # So the handler must outlast every failure, and each ack follows it, in offset order.
         async def agent(stream: Any) -> None:
             async for event in stream.noack().events():
-                await handle(event.message.value or b"")
+                # Cut short, a handler may have claimed a record that it then never hands on.
+                handling.add(work := asyncio.ensure_future(handle(event.message.value or b"")))
+                await asyncio.shield(work)
+                handling.discard(work)
                 await stream.ack(event)
 
         app.agent(source, name=topic)(agent)
@@ -35,11 +41,18 @@ async def run(config: KafkaConfig, topic: Topic, handle: Handler) -> None:
             raise Unavailable(f"Faust could not start: {error!r}") from None
         finally:
             await asyncio.wait([asyncio.ensure_future(app.stop())], timeout=_STOP_SECONDS)
+            await _finish(handling)
         raise Unavailable(f"Faust stopped: {app.crash_reason!r}")
 
 
+async def _finish(handling: set[asyncio.Future[None]]) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_FINISH_SECONDS):
+            await asyncio.gather(*handling, return_exceptions=True)
+
+
 def _app(config: KafkaConfig, topic: Topic, folder: str) -> Any:
-    return faust.App(
+    return App(
         f"{config.name(topic)}.readers",
         broker=[f"kafka://{server}" for server in config.servers],
         broker_credentials=_credentials(config),
