@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 import faust
+from faust.app import base
 from faust.transport.drivers import aiokafka as driver
 
 _FAREWELL_SECONDS = 1.5
@@ -75,7 +76,7 @@ class _Transport(driver.Transport):
 class App(faust.App):
     logger = _LOG
 
-    class BootStrategy(faust.App.BootStrategy):  # type: ignore[name-defined,misc]
+    class BootStrategy(base.BootStrategy):
         enable_kafka_producer = False
 
     def _new_transport(self) -> _Transport:

@@ -1,33 +1,20 @@
 """Creates a topic with the partitions and retention that it needs, unless someone else has."""
 
 from contextlib import closing, suppress
-from typing import Any
 
-from kafka import KafkaAdminClient
 from kafka.errors import KafkaError, TopicAlreadyExistsError
 
 from ...errors import Unavailable
 from .. import RETENTION, Topic
+from .admin import Admin
 from .config import KafkaConfig
-
-
-class _Admin(KafkaAdminClient):  # type: ignore[misc]
-    def __init__(self, **options: Any) -> None:
-        """kafka-python starts a thread, and abandons it and its sockets if no broker answers."""
-        try:
-            super().__init__(**options)
-        except BaseException:
-            if hasattr(self, "_net"):
-                self._closed = False
-                self.close()
-            raise
 
 
 def ensure(config: KafkaConfig, topic: Topic) -> None:
     """Blocks, so call it on a thread."""
     name = config.name(topic)
     try:
-        with closing(_Admin(**config.client_options())) as admin:
+        with closing(Admin(**config.client_options())) as admin:
             if name in admin.list_topics():
                 return
             if not config.create_topics:
