@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo demo-kafka test lint install constraints
+.PHONY: demo demo-kafka test test-faults lint install constraints
 
 demo: install
 	@exec $(BIN)/lastgood demo
@@ -11,6 +11,10 @@ demo-kafka: install
 
 test: install
 	$(BIN)/pytest -n 3
+
+# The long form of the crash test: 100,000 requests and longer outages.
+test-faults: install
+	FULL_FAULTS=1 $(BIN)/pytest -s tests/faults/test_crashes.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -10,11 +10,15 @@ from lastgood.runtime import local_kafka
 from .waiting import until
 
 
-def local_broker(folder, **options):
+def needs_kafka():
     try:
         local_kafka.jars()
     except Unavailable as error:
         pytest.skip(str(error))
+
+
+def local_broker(folder, **options):
+    needs_kafka()
     return local_kafka.LocalKafka(folder, **options)
 
 
