@@ -86,15 +86,15 @@ class Trial:
         """Wait until what has been sent in a lot is counted, and then 50 new pairs."""
         name = f"lot={lot}"
 
-        async def counted(prefix=""):
+        async def counted(prefix):
             counts = (await self.evidence()).counts.items()
             return sum(n for key, n in counts if key.slice == name and key.cell.startswith(prefix))
 
-        async def at_least(n, prefix=""):
+        async def at_least(n, prefix):
             return await counted(prefix) >= n
 
         backlog = sum(request.eligible for request in self.witness.of(lot))
-        await until(lambda: at_least(backlog), PATIENCE)
+        await until(lambda: at_least(backlog, ("pair:", "skipped:")), PATIENCE)
         pairs = await counted("pair:")
         await until(lambda: at_least(pairs + 50, "pair:"), PATIENCE)
         status = await self.status()
