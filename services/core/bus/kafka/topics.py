@@ -2,11 +2,11 @@
 
 from contextlib import closing, suppress
 
-from kafka import KafkaAdminClient
 from kafka.errors import KafkaError, TopicAlreadyExistsError
 
 from ...errors import Unavailable
 from .. import RETENTION, Topic
+from .admin import Admin
 from .config import KafkaConfig
 
 
@@ -14,7 +14,7 @@ def ensure(config: KafkaConfig, topic: Topic) -> None:
     """Blocks, so call it on a thread."""
     name = config.name(topic)
     try:
-        with closing(KafkaAdminClient(**config.client_options())) as admin:
+        with closing(Admin(**config.client_options())) as admin:
             if name in admin.list_topics():
                 return
             if not config.create_topics:
