@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 import time
 from functools import partial
 
@@ -57,7 +58,8 @@ class Shadow:
         batch = _decode(self._seal.open(record))
         if batch.version != 1:
             raise BadInput(f"format version {batch.version} is newer than this lastgood")
-        claim = await self._store.ledger.claim(batch.service, batch.producer, batch.sequence)
+        attempt = partial(self._store.ledger.claim, batch, secrets.token_hex(8))
+        claim = await Outage("claim exchanges").outlast(attempt)
         if not claim.won:
             return
         if claim.revision != self._revisions.get(batch.service):

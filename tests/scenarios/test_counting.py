@@ -1,8 +1,11 @@
 """Nothing counts twice, and nothing vanishes."""
 
 import asyncio
+import itertools
 
 import pytest
+from lastgood.core.errors import Unavailable
+from lastgood.core.model.events import Exchange, Exchanges, Request
 from lastgood.core.store import ledger
 from lastgood.ops import rollout
 
@@ -128,3 +131,31 @@ async def test_calls_are_bounded_and_a_kill_drops_the_backlog(system):
     gate.set()
 
     assert (await system.counted(30)).coverage.compared == len(candidate.calls) == 5
+
+
+async def test_a_claim_whose_reply_is_lost_is_still_the_claimants(system, monkeypatch):
+    await system.service(stages=SHADOW)
+    await system.roll_out("v2")
+    claim, replies = system.store.ledger.claim, itertools.count()
+
+    async def every_other_reply_lost(*arguments):
+        result = await claim(*arguments)
+        if next(replies) % 2 == 0:
+            raise Unavailable("no reply")
+        return result
+
+    monkeypatch.setattr(system.store.ledger, "claim", every_other_reply_lost)
+    await system.who_serves(10)
+
+    assert (await system.counted(10)).coverage.compared == 10
+
+
+async def test_what_a_dead_gateway_sent_and_a_dead_worker_claimed_is_lost_not_forgotten(system):
+    await system.service(stages=SHADOW)
+    await system.roll_out("v2")
+    exchanges = [Exchange(0, 0, False, Request("POST", "/", {}, b""), None)] * 8
+    batch = Exchanges("a-dead-gateway", 0, "guard", (await system.status()).rollout, exchanges)
+
+    await system.store.ledger.claim(batch, "a-dead-worker")
+
+    assert (await system.status()).coverage.lost == 8

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 from redis.asyncio import Redis
 
-from ..model.events import TICK
+from ..model.events import TICK, Exchanges
 from ..model.evidence import Epoch, Evidence, Key, Tally, pairs_in
 from ..model.policy import Policy
 from ..model.status import Exposure
@@ -35,12 +35,16 @@ class Ledger:
         self._admit = script(redis, __file__, "tally", "admit")
         self._settle = script(redis, __file__, "settle")
 
-    async def claim(self, service: str, producer: str, sequence: int) -> Claim:
-        won, revision, now = await self._claim(args=[service, producer, sequence])
+    async def claim(self, batch: Exchanges, attempt: str) -> Claim:
+        """Safe to repeat with the same `attempt`, which names this delivery of the batch."""
+        steps = msgspec.json.encode(Counter([exchange.step for exchange in batch.exchanges]))
+        won, revision, now = await self._claim(
+            args=[batch.service, batch.rollout, batch.producer, batch.sequence, attempt, steps]
+        )
         return Claim(bool(won), revision, float(now))
 
     async def commit(self, rollout: str, producer: str, sequence: int, tally: Tally) -> None:
-        await self._commit(args=[rollout, producer, sequence, _encode(tally)])
+        await self._commit(args=[rollout, producer, sequence, _encode(producer, tally)])
 
     async def admit(
         self, rollout: str, source: str, tick: int, events: list[tuple[str, int]], memory: int
@@ -104,7 +108,7 @@ def _pairs(flat: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
     return zip(flat[::2], flat[1::2], strict=True)
 
 
-def _encode(tally: Tally) -> bytes:
+def _encode(producer: str, tally: Tally) -> bytes:
     ledger = Counter({"exposed": tally.exposed_requests, "flow": tally.eligible.total()})
     counts: Counter[str] = Counter()
     ticks: defaultdict[int, Counter[str]] = defaultdict(Counter)
@@ -115,6 +119,9 @@ def _encode(tally: Tally) -> bytes:
         for origin, n in origins.items():
             ledger[f"{side}|{origin.step}|{origin.source}"] += n
             ticks[origin.tick]["unfinished"] += sign * n
+    for origin, n in tally.accounted.items():
+        if origin.source == producer:  # A gateway's own skips, which no worker will claim.
+            ledger[f"sent|{origin.step}|{producer}"] += n
     for (tick, key), n in tally.counts.items():
         name = str(key)
         counts[name] += n
