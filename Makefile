@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo demo-kafka test test-faults lint install constraints
+.PHONY: demo demo-kafka test test-faults lint bench install constraints
 
 demo: install
 	@exec $(BIN)/lastgood demo
@@ -21,6 +21,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict services
 	$(BIN)/lint-imports --no-cache
+
+bench: install
+	$(BIN)/python -m benchmarks
 
 install: .venv/installed
 

@@ -1,0 +1,1 @@
+"""Measures real lastgood processes against their targets: `python -m benchmarks NAME`."""

@@ -1,0 +1,56 @@
+"""Runs the benchmarks named, or all. Exits 1 if a target is missed, and 3 if one cannot run."""
+
+import argparse
+import gc
+import resource
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+
+import uvloop
+from lastgood.core.errors import LastgoodError
+from lastgood.runtime.local_kafka import LocalKafka
+
+from . import delay, frozen, gateway, slow_model, streams, workers
+from .figures import Figure, Invalid
+
+Part = Callable[[LocalKafka], AsyncIterator[Figure]]
+
+BENCHMARKS: dict[str, tuple[Part, ...]] = {
+    "workers": (workers.run,),
+    "delay": (delay.run, slow_model.run),
+    "frozen": (frozen.run,),
+    "gateway": (gateway.run, streams.run),
+}
+
+
+async def measure(name: str) -> int:
+    print(name, flush=True)
+    missed = False
+    try:
+        with tempfile.TemporaryDirectory() as folder, LocalKafka(Path(folder)) as broker:
+            for part in BENCHMARKS[name]:
+                async for figure in part(broker):
+                    print(figure, flush=True)
+                    missed |= not figure.met
+    except (Invalid, LastgoodError) as error:
+        print(f"  could not be measured: {error}", flush=True)
+        return 3
+    return int(missed)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    names = parser.parse_args().names or [*BENCHMARKS]
+    if unknown := [name for name in names if name not in BENCHMARKS]:
+        parser.error(f"no benchmark {unknown[0]!r}; there are {', '.join(BENCHMARKS)}")
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 1 << 16), most))
+    gc.disable()  # A pause in this process would be measured as the gateway's.
+    return max(uvloop.run(measure(name)) for name in names)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,107 @@
+"""Clients that arrive at random at a given rate, however slowly they are answered."""
+
+import asyncio
+import random
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple, cast
+
+import httptools
+
+from .figures import Invalid
+from .traffic import Requests
+
+_PATIENCE = 30
+
+
+class Reply(NamedTuple):
+    sent: float
+    answered: float
+    release: str
+    tag: str | None
+
+
+class _Connection(asyncio.Protocol):
+    """A bare protocol, since a client library would cost as much as the gateway under test."""
+
+    def __init__(self, done: Callable[["_Connection", Reply | None], None]) -> None:
+        self._done, self._parser = done, httptools.HttpResponseParser(self)
+        self._sent: float | None = None
+        self._release = ""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def send(self, request: bytes, tag: str | None, at: float) -> None:
+        self._sent, self._tag = at, tag
+        self.transport.write(request)
+
+    def data_received(self, data: bytes) -> None:
+        self._parser.feed_data(data)
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if name == b"X-Lastgood-Release":
+            self._release = value.decode()
+
+    def on_message_complete(self) -> None:
+        assert self._sent
+        reply = Reply(self._sent, time.monotonic(), self._release, self._tag)
+        self._sent = None
+        self._done(self, reply if self._parser.get_status_code() == 200 else None)
+
+    def connection_lost(self, _: Exception | None) -> None:
+        if self._sent:
+            self._done(self, None)
+
+
+class Clients:
+    def __init__(
+        self, port: int, requests: Requests, tagger: Callable[[], str | None] = lambda: None
+    ) -> None:
+        """A request for which `tagger` gives a tag carries it in the header X-Tag."""
+        self.waiting = 0
+        self._port, self._requests, self._tagger = port, requests, tagger
+        self._idle: deque[_Connection] = deque()
+        self._replies: list[Reply] = []
+        self._failures = 0
+        self._arrivals = random.Random(0)
+
+    async def run(self, rate: float, seconds: float) -> list[Reply]:
+        """Returns once all are answered. Any answer but a 200 makes the run invalid."""
+        self._replies = []
+        due = time.monotonic()
+        end = due + seconds
+        async with asyncio.TaskGroup() as connecting:
+            while (due := due + self._arrivals.expovariate(rate)) < end:
+                if (early := due - time.monotonic()) > 0:
+                    await asyncio.sleep(max(early, 0.001))
+                self.waiting += 1
+                tag = self._tagger()
+                request = self._requests.draw(f"X-Tag: {tag}\r\n" if tag else "")
+                if self._idle:
+                    self._idle.pop().send(request, tag, time.monotonic())
+                else:
+                    connecting.create_task(self._connect(request, tag, time.monotonic()))
+        while self.waiting and time.monotonic() < end + _PATIENCE:
+            await asyncio.sleep(0.005)
+        while self._idle:
+            self._idle.pop().transport.close()
+        if self._failures or self.waiting:
+            raise Invalid(f"{self._failures:,} requests failed, and {self.waiting:,} hung")
+        return self._replies
+
+    async def _connect(self, request: bytes, tag: str | None, at: float) -> None:
+        _, connection = await asyncio.get_running_loop().create_connection(
+            lambda: _Connection(self._done), "127.0.0.1", self._port
+        )
+        connection.send(request, tag, at)
+
+    def _done(self, connection: _Connection, reply: Reply | None) -> None:
+        self.waiting -= 1
+        if reply:
+            self._replies.append(reply)
+            self._idle.append(connection)
+        else:
+            self._failures += 1
+            connection.transport.close()
