@@ -11,7 +11,7 @@ from lastgood.runtime.child import Child
 
 from .figures import Invalid
 
-VERSION = "1.114.3"
+VERSION = "1.108.0"
 KEY = "sk-a-key-for-benchmarks"
 
 
