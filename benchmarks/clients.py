@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from typing import NamedTuple, cast
 
@@ -25,7 +25,7 @@ class Reply(NamedTuple):
 class _Connection(asyncio.Protocol):
     """A bare protocol, since a client library would cost as much as the gateway under test."""
 
-    def __init__(self, done: Callable[["_Connection", Reply | None], None]) -> None:
+    def __init__(self, done: Callable[["_Connection", Reply | str], None]) -> None:
         self._done, self._parser = done, httptools.HttpResponseParser(self)
         self._sent: float | None = None
         self._release = ""
@@ -47,12 +47,12 @@ class _Connection(asyncio.Protocol):
     def on_message_complete(self) -> None:
         assert self._sent
         reply = Reply(self._sent, time.monotonic(), self._release, self._tag)
-        self._sent = None
-        self._done(self, reply if self._parser.get_status_code() == 200 else None)
+        self._sent, status = None, self._parser.get_status_code()
+        self._done(self, reply if status == 200 else f"status {status}")
 
     def connection_lost(self, _: Exception | None) -> None:
         if self._sent:
-            self._done(self, None)
+            self._done(self, "connection lost")
 
 
 class Clients:
@@ -64,32 +64,38 @@ class Clients:
         self._port, self._requests, self._tagger = port, requests, tagger
         self._idle: deque[_Connection] = deque()
         self._replies: list[Reply] = []
-        self._failures = 0
+        self._failures = Counter[str]()
         self._arrivals = random.Random(0)
 
     async def run(self, rate: float, seconds: float) -> list[Reply]:
         """Returns once all are answered. Any answer but a 200 makes the run invalid."""
         self._replies = []
         due = time.monotonic()
-        end = due + seconds
+        self._end = due + seconds
         async with asyncio.TaskGroup() as connecting:
-            while (due := due + self._arrivals.expovariate(rate)) < end:
+            while (due := due + self._arrivals.expovariate(rate)) < self._end:
                 if (early := due - time.monotonic()) > 0:
                     await asyncio.sleep(max(early, 0.001))
                 self.waiting += 1
                 tag = self._tagger()
                 request = self._requests.draw(f"X-Tag: {tag}\r\n" if tag else "")
+                while self._idle and self._idle[-1].transport.is_closing():
+                    self._idle.pop()
                 if self._idle:
                     self._idle.pop().send(request, tag, time.monotonic())
                 else:
                     connecting.create_task(self._connect(request, tag, time.monotonic()))
-        while self.waiting and time.monotonic() < end + _PATIENCE:
+        while self.waiting and time.monotonic() < self._end + _PATIENCE:
             await asyncio.sleep(0.005)
         while self._idle:
             self._idle.pop().transport.close()
         if self._failures or self.waiting:
-            raise Invalid(f"{self._failures:,} requests failed, and {self.waiting:,} hung")
+            raise Invalid(f"requests failed: {dict(self._failures, hung=self.waiting)}")
         return self._replies
+
+    def stop(self) -> None:
+        """End the run early."""
+        self._end = time.monotonic()
 
     async def _connect(self, request: bytes, tag: str | None, at: float) -> None:
         _, connection = await asyncio.get_running_loop().create_connection(
@@ -97,11 +103,12 @@ class Clients:
         )
         connection.send(request, tag, at)
 
-    def _done(self, connection: _Connection, reply: Reply | None) -> None:
+    def _done(self, connection: _Connection, reply: Reply | str) -> None:
+        """A string says how the request failed."""
         self.waiting -= 1
-        if reply:
+        if isinstance(reply, Reply):
             self._replies.append(reply)
             self._idle.append(connection)
         else:
-            self._failures += 1
+            self._failures[reply] += 1
             connection.transport.close()

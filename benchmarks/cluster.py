@@ -55,6 +55,9 @@ class Cluster:
     async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if failure and issubclass(failure, Exception):
             print((self.folder / "services.log").read_text()[-2_000:], file=sys.stderr)
+            for child in self._children:
+                if not child.alive:
+                    print(f"{child.name} exited with {child.process.returncode}", file=sys.stderr)
         self._cleanup.close()
 
     async def add(self, start: Callable[[Path, int], Child]) -> tuple[Child, int]:
@@ -151,7 +154,7 @@ async def until(what: str, condition: Callable[[], Awaitable[bool]]) -> None:
     while not await condition():
         if time.monotonic() > deadline:
             raise Invalid(f"waited 30 s for {what}")
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(0.05)
 
 
 def _has_current_gateway(status: Status) -> bool:

@@ -11,7 +11,7 @@ from .figures import Figure, percentile
 from .probes import SLICES, Probes
 from .traffic import Requests
 
-_LOADS = (5, 20, 1), (4_000, 12, 100)
+_LOADS = (5, 20, 1), (3_000, 12, 75)
 """Requests a second, seconds, and one in how many is a probe."""
 
 

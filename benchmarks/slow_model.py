@@ -47,7 +47,9 @@ async def run(broker: LocalKafka) -> AsyncIterator[Figure]:
     async with Cluster(broker) as cluster, model.serving(candidate.handle) as slow:
         fast = await cluster.upstream()
         stages = [{"shadow": 100, "for": "1h"}]
-        rollout = await cluster.roll_out((fast, fast), (slow, slow), slices=SLICES, stages=stages)
+        rollout = await cluster.roll_out(
+            (fast, fast), (slow, slow), slices=SLICES, stages=stages, checks={"latency": False}
+        )
         probes = Probes(cluster.redis.url, rollout, one_in=5)
         async with background(probes.watch()):
             await Clients(cluster.ports["gateway"], Requests(), probes.tag).run(_RATE, _SECONDS)

@@ -21,7 +21,7 @@ _WORDS = _TEXT.split(" ")
 
 
 def policy(**changes: Any) -> dict[str, Any]:
-    """A canary at 25% that outlasts the run. `slices` adds to its two slicings."""
+    """A canary at 25% that outlasts the run, with no cap in its way. `slices` adds to two."""
     slices = {
         "language": {"from": "header:X-Language", "values": [*_LANGUAGES][:5], "critical": ["ja"]},
         "plan": {"from": "body:$.metadata.plan", "values": [*_PLANS]},
@@ -33,6 +33,9 @@ def policy(**changes: Any) -> dict[str, Any]:
         "unit": "header:X-User-Id",
         "verdicts": {"allowing": ["allow"], "enforcing": ["warn", "block"]},
         "stages": [{"canary": 25, "for": "1h"}],
+        "budget": {"calls_per_minute": 10_000_000},
+        # Its work is done, but cores that the benchmark itself has crowded cannot breach it.
+        "checks": {"latency": 100},
         **changes,
         "slices": slices | changes.get("slices", {}),
     }

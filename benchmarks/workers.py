@@ -20,9 +20,9 @@ from .figures import Figure
 from .processes import cpu_seconds, megabytes
 from .traffic import Requests
 
-_REQUESTS, _SECONDS = 4_000, 2.5
+_REQUESTS, _SECONDS = 3_000, 2.5
 """A second, and for how long at first; nine times as much follows."""
-_OBSERVATIONS, _REPLAY_SECONDS = 150_000, 1.2
+_BURST = 75_000
 _FLAT = 10
 """Percent of growth."""
 
@@ -56,16 +56,18 @@ async def _shadow(cluster: Cluster) -> AsyncIterator[Figure]:
 
 async def _canary(cluster: Cluster) -> AsyncIterator[Figure]:
     assert cluster.kafka
-    canary = cluster.services["canary"]
+    canary, redis = cluster.services["canary"], cluster.redis.child
     batches = await asyncio.to_thread(_emitted, cluster.kafka)
     async with KafkaBus(cluster.kafka) as bus:
         replay = _Replay(cluster, bus, batches)
-        await replay.run(_REPLAY_SECONDS)
-        memory, cpu = megabytes(canary), cpu_seconds(canary)
-        counted = await replay.run(9 * _REPLAY_SECONDS)
+        await replay.run(bursts=1)
+        memory, cpu, redis_cpu = megabytes(canary), cpu_seconds(canary), cpu_seconds(redis)
+        counted = await replay.run(bursts=9)
         rate = counted / (cpu_seconds(canary) - cpu)
+        redis_rate = counted / (cpu_seconds(redis) - redis_cpu)
     size = sum(len(batch.observations) for batch in batches) / len(batches)
     yield Figure("canary: observations per CPU-second", rate, at_least=150_000)
+    yield Figure("canary: observations per CPU-second of Redis", redis_rate)
     yield Figure("canary: observations in a batch", size)
     for figure in _memory("canary", memory, megabytes(canary)):
         yield figure
@@ -95,16 +97,16 @@ class _Replay:
         self._cluster, self._bus = cluster, bus
         self._batches = enumerate(itertools.cycle(batches))
 
-    async def run(self, seconds: float) -> int:
-        """Returns how many observations it sent, once all are counted."""
-        before = (await self._cluster.running()).coverage.eligible
-        began, sent = time.monotonic(), 0
-        while sent < _OBSERVATIONS * seconds:
-            batches = [self._renewed(*next(self._batches)) for _ in range(16)]
-            await self._bus.send("observations", [msgspec.msgpack.encode(b) for b in batches])
-            sent += sum(len(batch.observations) for batch in batches)
-            await asyncio.sleep(max(began + sent / _OBSERVATIONS - time.monotonic(), 0))
-        await self._cluster.counted(before + sent)
+    async def run(self, bursts: int) -> int:
+        """Returns how many observations it sent. Each burst is counted before the next goes."""
+        before, sent = (await self._cluster.running()).coverage.eligible, 0
+        for _ in range(bursts):
+            enough = sent + _BURST
+            while sent < enough:
+                batches = [self._renewed(*next(self._batches)) for _ in range(16)]
+                await self._bus.send("observations", [msgspec.msgpack.encode(b) for b in batches])
+                sent += sum(len(batch.observations) for batch in batches)
+            await self._cluster.counted(before + sent)
         return sent
 
     def _renewed(self, sequence: int, batch: Observations) -> Observations:
