@@ -98,10 +98,15 @@ class Clients:
         self._end = time.monotonic()
 
     async def _connect(self, request: bytes, tag: str | None, at: float) -> None:
-        _, connection = await asyncio.get_running_loop().create_connection(
-            lambda: _Connection(self._done), "127.0.0.1", self._port
-        )
-        connection.send(request, tag, at)
+        try:
+            _, connection = await asyncio.get_running_loop().create_connection(
+                lambda: _Connection(self._done), "127.0.0.1", self._port
+            )
+        except OSError as error:
+            self.waiting -= 1
+            self._failures[type(error).__name__] += 1
+        else:
+            connection.send(request, tag, at)
 
     def _done(self, connection: _Connection, reply: Reply | str) -> None:
         """A string says how the request failed."""
