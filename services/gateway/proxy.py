@@ -17,6 +17,7 @@ from ..core.protocols.base import Api
 from ..core.protocols.encoding import MAX_REQUEST, request_body, too_large
 from ..core.routing.table import Table, decoded_path
 from ..core.upstream import credentials
+from ..core.upstream.client import Session
 from . import metrics
 from .edge import Edge
 from .problems import problem
@@ -30,7 +31,7 @@ _FIRST_SEGMENT = re.compile(r"/([^/?]*)/?(.*)", re.S)
 
 
 class Proxy:
-    def __init__(self, edge: Edge, session: aiohttp.ClientSession, only: str | None) -> None:
+    def __init__(self, edge: Edge, session: Session, only: str | None) -> None:
         self._router, self._mirror = edge
         self._session, self._only, self._room = session, only, Room()
 

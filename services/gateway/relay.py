@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import aiohttp
 from aiohttp import hdrs, web
 from multidict import CIMultiDict, CIMultiDictProxy, istr
-from yarl import URL
 
 from ..core.model.events import ABANDONED, BROKEN, Answer
 from ..core.protocols.base import Api
 from ..core.upstream.capture import SIDE_EFFECT_HEADER, Capture
+from ..core.upstream.client import Response, Session
 from ..core.upstream.shadow_call import SHADOW_HEADER
 from .problems import problem
 
@@ -60,7 +60,7 @@ class Relay:
 
     async def run(
         self,
-        session: aiohttp.ClientSession,
+        session: Session,
         url: str,
         headers: CIMultiDict[str],
         body: bytes,
@@ -69,12 +69,7 @@ class Relay:
         began, capture = time.monotonic(), None
         try:
             async with session.request(
-                self.request.method,
-                URL(url, encoded=True),
-                headers=headers,
-                data=body or None,
-                allow_redirects=False,
-                timeout=timeout,
+                self.request.method, url, headers, body, timeout
             ) as upstream:
                 headers = end_to_end(upstream.headers)
                 headers.update(self._our_headers())
@@ -99,7 +94,7 @@ class Relay:
 
     async def _stream(
         self,
-        upstream: aiohttp.ClientResponse,
+        upstream: Response,
         headers: CIMultiDict[str],
         capture: Capture,
         began: float,
@@ -152,7 +147,7 @@ class Relay:
         return len(capture)
 
 
-async def _next_chunk(upstream: aiohttp.ClientResponse) -> bytes | None:
+async def _next_chunk(upstream: Response) -> bytes | None:
     """None if the upstream broke off."""
     try:
         return await upstream.content.readany()

@@ -4,8 +4,6 @@ import asyncio
 import time
 from typing import NamedTuple
 
-import aiohttp
-
 from ..core.errors import Unavailable
 from ..core.grading.examiner import Examiner, Reading
 from ..core.grading.pairs import PairGrader, Trial
@@ -16,6 +14,7 @@ from ..core.protocols.apis import api_for
 from ..core.protocols.assembly import ActsAtProvider
 from ..core.protocols.base import Api
 from ..core.routing.table import decoded_path
+from ..core.upstream.client import Session
 from ..core.upstream.shadow_call import ShadowCall
 from .allowance import Allowance
 
@@ -38,7 +37,7 @@ class _Side(NamedTuple):
 class Comparer:
     def __init__(
         self,
-        session: aiohttp.ClientSession,
+        session: Session,
         policy: Policy,
         baseline: Release,
         candidate: Release,

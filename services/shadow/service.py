@@ -6,7 +6,6 @@ import secrets
 import time
 from functools import partial
 
-import aiohttp
 import msgspec
 
 from ..core.background import background
@@ -41,7 +40,7 @@ class Shadow:
         self,
         store: Store,
         seal: Seal,
-        session: aiohttp.ClientSession,
+        session: client.Session,
         emitter: Emitter,
         tasks: asyncio.TaskGroup,
     ) -> None:
@@ -127,7 +126,7 @@ class Shadow:
 
 async def run(store: Store, bus: Bus, seal: Seal) -> None:
     outbox = Outbox(bus, "observations")
-    async with client.session() as session, background(outbox.run()) as tasks:
+    async with client.Session() as session, background(outbox.run()) as tasks:
         shadow = Shadow(store, seal, session, Emitter(outbox), tasks)
         tasks.create_task(shadow.follow_rollouts())
         try:

@@ -3,12 +3,12 @@
 import re
 import time
 
-import aiohttp
 from aiohttp import hdrs
 
 from ..model.events import BROKEN, OVERSIZE, Answer
 from ..protocols.base import Api, LlmApi
 from ..protocols.encoding import MAX_ANSWER
+from .client import Response
 
 SIDE_EFFECT_HEADER = "X-Lastgood-Side-Effect"
 
@@ -22,9 +22,7 @@ _OVERLAP = 48
 class Capture:
     __slots__ = ("_began", "_body", "_first_token", "_last_event", "_response", "_tail", "keeps")
 
-    def __init__(
-        self, api: Api, response: aiohttp.ClientResponse, began: float, keeps: bool
-    ) -> None:
+    def __init__(self, api: Api, response: Response, began: float, keeps: bool) -> None:
         self._response, self._began, self.keeps = response, began, keeps
         self._body, self._tail = bytearray(), b""
         self._first_token = 0.0

@@ -5,7 +5,7 @@ import time
 from typing import NamedTuple, Self
 
 import aiohttp
-from yarl import URL
+from multidict import CIMultiDict
 
 from ..errors import BadInput
 from ..model.events import BROKEN, Answer, Request
@@ -14,9 +14,12 @@ from ..model.policy import Policy
 from ..protocols.assembly import for_shadow
 from ..protocols.base import Api
 from .capture import Capture
+from .client import Session
 from .credentials import authorization
 
 SHADOW_HEADER = "X-Lastgood-Shadow"
+
+_NO_LIMIT = aiohttp.ClientTimeout()
 
 
 class ShadowCall(NamedTuple):
@@ -44,7 +47,7 @@ class ShadowCall(NamedTuple):
             body = None
         return cls(api, request.method, base + request.target, headers, body, policy.timeout)
 
-    async def send(self, session: aiohttp.ClientSession) -> Answer:
+    async def send(self, session: Session) -> Answer:
         if self.body is None:
             return Answer(400, 0)  # As the gateway would have answered.
         began = time.monotonic()
@@ -52,11 +55,7 @@ class ShadowCall(NamedTuple):
             async with (
                 asyncio.timeout(self.timeout),
                 session.request(
-                    self.method,
-                    URL(self.url, encoded=True),
-                    headers=self.headers,
-                    data=self.body or None,
-                    allow_redirects=False,
+                    self.method, self.url, CIMultiDict(self.headers), self.body, _NO_LIMIT
                 ) as response,
             ):
                 capture = Capture(self.api, response, began, keeps=True)
