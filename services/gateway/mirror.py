@@ -19,7 +19,7 @@ from .reporter import Reporter
 MAX_EXCHANGE = 900 << 10
 """Request and answer together, so that a record fits a Kafka broker's default limit."""
 
-_LINGER = 0.025
+_LINGER = 0.05
 _BATCH_BYTES = 256 << 10
 _BYTES_PER_EXCHANGE = 100
 

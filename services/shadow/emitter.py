@@ -10,7 +10,8 @@ from ..core.bus import boot_id
 from ..core.bus.outbox import Outbox
 from ..core.model.events import Observation, Observations
 
-_LINGER = 0.025
+_LINGER = 0.1
+"""Seconds. A batch costs canary and Redis by its distinct counters, hardly by its length."""
 _BATCH = 1_000
 
 
@@ -25,7 +26,7 @@ class Emitter:
             asyncio.get_running_loop().call_later(_LINGER, self.flush)
         batch = self._batches[rollout]
         batch.append(observation)
-        if len(batch) >= _BATCH:
+        if len(batch) >= _BATCH or not observation.is_final:  # An early warning cannot wait.
             self.flush()
 
     def flush(self) -> None:

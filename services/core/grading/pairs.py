@@ -3,13 +3,15 @@
 import math
 import random
 import re
+from functools import lru_cache
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import msgspec
 
 from ..model import evidence
 from ..model.evidence import NOT_ASKED, Pair, Weight, scored
 from ..model.policy import Policy
-from ..protocols import json_body
 from .examiner import Examiner, Reading
 from .graders import Sample
 from .pace import SLACK, Pace
@@ -142,13 +144,25 @@ class PairGrader:
         ):
             if reading.reply and reading.reply.model:
                 asked = examiner.release.manifest.request.set.get("model") or _requested(trial.body)
-                ran = re.sub(r"[^\w./@:-]", "_", reading.reply.model[-100:])
-                cell = evidence.model(side, sha256(str(asked).encode()).hexdigest()[:8], ran)
+                cell = _model_cell(side, str(asked)[:1_000], reading.reply.model[-100:])
                 if cell in self._models or len(self._models) < _MAX_MODELS:
                     self._models.add(cell)
                     cells.append(cell)
         return cells
 
 
+@lru_cache(maxsize=256)
+def _model_cell(side: str, asked: str, ran: str) -> str:
+    digest = sha256(asked.encode()).hexdigest()[:8]
+    return evidence.model(side, digest, re.sub(r"[^\w./@:-]", "_", ran))
+
+
+class _Asks(msgspec.Struct):
+    model: Any = None
+
+
 def _requested(body: bytes) -> object:
-    return json_body.finder("$.model")(json_body.parse(body))
+    try:
+        return msgspec.json.decode(body, type=_Asks).model
+    except (ValueError, RecursionError):
+        return None

@@ -23,9 +23,12 @@ _ENDINGS = tuple(_BY_ENDING)
 def api_for(policy: Policy, path: str) -> Api:
     """By the path, so that an LLM's safeguards apply without anyone having to ask for them."""
     path = path.rstrip("/")
-    if policy.protocol == "json" or not path.endswith(_ENDINGS):
+    if policy.protocol == "json":
         return PLAIN
-    return next(api for ending, api in _BY_ENDING.items() if path.endswith(ending))
+    for ending in _ENDINGS:
+        if path.endswith(ending):
+            return _BY_ENDING[ending]
+    return PLAIN
 
 
 def speaks_llm(policy: Policy) -> bool:
