@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ..core.bus.outbox import Outbox
 from ..core.bus.seal import Seal
-from ..core.model.events import OVERSIZE, Answer, Exchange, Exchanges
+from ..core.model.events import LEFT, OVERSIZE, Answer, Exchange, Exchanges
 from ..core.model.evidence import Origin
 from ..core.routing.table import Table
 from .receipt import Receipt
@@ -60,6 +60,9 @@ class Mirror:
         request, answer = exchange.request, exchange.answer
         if answer and answer.status in (401, 403) and not exchange.by_candidate:
             self.skip(rollout, exchange, "unauthorized")
+            return
+        if answer and answer.status == LEFT and not exchange.by_candidate:
+            self.skip(rollout, exchange, "client_left", table.slicer.slices(request))
             return
         overhead = (
             len(request.target) + sum(map(len, request.headers.values())) + _BYTES_PER_EXCHANGE

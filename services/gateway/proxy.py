@@ -88,11 +88,18 @@ class Proxy:
         unit = table.unit(api, request.headers, body) if rollout else None
         release = table.choose(unit) if rollout else table.stable
         try:
-            headers = _headers(request, table, api, release)
-        except Unavailable:  # Our own missing secret is no reason to fail a user or a candidate.
+            headers, assembled = (
+                _headers(request, table, api, release),
+                for_live(api, release, body),
+            )
+        except (Unavailable, BadInput):
+            # The candidate cannot take this request. The user is served, and shadow counts why.
             release = table.stable
-            headers = _headers(request, table, api, release)
-        if (assembled := for_live(api, release, body)) is not body:
+            headers, assembled = (
+                _headers(request, table, api, release),
+                for_live(api, release, body),
+            )
+        if assembled is not body:
             sent = assembled
             headers.popall(hdrs.CONTENT_ENCODING, None)
             headers.popall(hdrs.CONTENT_LENGTH, None)

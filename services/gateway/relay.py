@@ -8,7 +8,7 @@ import aiohttp
 from aiohttp import hdrs, web
 from multidict import CIMultiDict, CIMultiDictProxy, istr
 
-from ..core.model.events import ABANDONED, BROKEN, Answer
+from ..core.model.events import ABANDONED, BROKEN, LEFT, Answer
 from ..core.protocols.base import Api
 from ..core.upstream.capture import SIDE_EFFECT_HEADER, Capture
 from ..core.upstream.client import Response, Session
@@ -73,13 +73,13 @@ class Relay:
             ) as upstream:
                 headers = end_to_end(upstream.headers)
                 headers.update(self._our_headers())
-                capture = Capture(self.api, upstream, began, keeps=self.room is not None)
+                capture = Capture(self.api, upstream, body, began, keeps=self.room is not None)
                 if capture.awaits_last_event or not upstream.content.is_eof():
-                    return await self._stream(upstream, headers, capture, began)
+                    return await self._stream(upstream, headers, capture)
                 content = upstream.content.read_nowait()
         except asyncio.CancelledError:
             waited = time.monotonic() - began
-            if waited >= _LONG_WAIT and not (self.answer or (capture is not None and len(capture))):
+            if waited >= _LONG_WAIT and not self.answer and (capture is None or capture.keeps):
                 self.answer = Answer(ABANDONED, waited)
             raise
         except (aiohttp.ClientError, OSError) as error:
@@ -97,7 +97,6 @@ class Relay:
         upstream: Response,
         headers: CIMultiDict[str],
         capture: Capture,
-        began: float,
     ) -> web.StreamResponse:
         was_awaiting = capture.awaits_last_event
         if was_awaiting:
@@ -117,7 +116,7 @@ class Relay:
                     await response.write_eof(chunk)
                     return response
                 await response.write(chunk)
-            self.answer = Answer(BROKEN, time.monotonic() - began)
+            self.answer = capture.fragment(BROKEN)
             # Closing without the final chunk is the only way left to tell the client.
             if transport := self.request.transport:
                 transport.close()
@@ -128,8 +127,8 @@ class Relay:
             complete |= was_awaiting and not capture.awaits_last_event
             if self.room:
                 self.room.free += held
-                if complete and capture.keeps and not self.answer:
-                    self.answer = capture.answer()
+                if capture.keeps and not self.answer and (complete or len(capture)):
+                    self.answer = capture.answer() if complete else capture.fragment(LEFT)
         return response
 
     def _our_headers(self) -> dict[str, str]:

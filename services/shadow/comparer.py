@@ -2,12 +2,14 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..core.errors import Unavailable
 from ..core.grading.examiner import Examiner, Reading
 from ..core.grading.pairs import PairGrader, Trial
-from ..core.model.events import ABANDONED, OVERSIZE, Answer, Exchange
+from ..core.model.events import ABANDONED, LEFT, OVERSIZE, Answer, Exchange
 from ..core.model.manifest import Release
 from ..core.model.policy import Policy
 from ..core.protocols.apis import api_for
@@ -17,6 +19,8 @@ from ..core.routing.table import decoded_path
 from ..core.upstream.client import Session
 from ..core.upstream.shadow_call import ShadowCall
 from .allowance import Allowance
+
+Screen = Callable[[Reading], Awaitable[None]]
 
 _SMALL_ANSWER = 64 << 10
 
@@ -46,6 +50,7 @@ class Comparer:
         self._session, self._policy, self._allowance = session, policy, allowance
         self._baseline = _Side("baseline", Examiner(policy, baseline))
         self._candidate = _Side("candidate", Examiner(policy, candidate))
+        self._api_at = lru_cache(256)(lambda target: api_for(policy, decoded_path(target)))
         self.grader = PairGrader(policy, self._baseline.examiner, self._candidate.examiner)
 
     def read_live(self, exchange: Exchange) -> Reading | None:
@@ -53,22 +58,19 @@ class Comparer:
         return side.examiner.read(self._api(exchange), exchange.answer) if exchange.answer else None
 
     async def complete(
-        self, exchange: Exchange, slices: tuple[str, ...], live: Reading | None
+        self,
+        exchange: Exchange,
+        slices: tuple[str, ...],
+        live: Reading | None,
+        screen: Screen | None,
     ) -> Trial:
-        api, request, again = self._api(exchange), exchange.request, None
-        try:
-            # Both, whichever is needed, so that a skip does not depend on who served.
-            theirs, ours = (
-                ShadowCall.prepare(api, self._policy, side.examiner.release, request)
-                for side in (self._baseline, self._candidate)
-            )
-        except ActsAtProvider:
-            raise Skip("acts_at_provider") from None
-        except Unavailable:
-            raise Skip("no_credential") from None
-
+        """`screen` sees the candidate's mirrored answer at once, whatever becomes of the pair."""
+        request, again = exchange.request, None
+        if live and live.answer.status == LEFT:
+            raise Skip("client_left")
+        theirs, ours = self._prepare(exchange, live)
         if live is None:
-            baseline, candidate = await self._ask_both(theirs, ours)
+            baseline, candidate = await self._ask_both(theirs, ours, screen)
         elif exchange.by_candidate:
             baseline, candidate = await self._ask(self._baseline, theirs), live
         else:
@@ -76,9 +78,9 @@ class Comparer:
         weight = self.grader.weigh(exchange.unit, baseline, time.monotonic())
         repeat = self.grader.needs_again(baseline, weight)
         if candidate is None and repeat:
-            again, candidate = await self._ask_both(theirs, ours)
+            again, candidate = await self._ask_both(theirs, ours, screen)
         elif candidate is None:
-            candidate = await self._ask(self._candidate, ours)
+            candidate = await self._ask(self._candidate, ours, screen)
         elif repeat:
             self._allowance.owe_call()
             again = await self._ask(self._baseline, theirs)
@@ -89,14 +91,30 @@ class Comparer:
         )
 
     def _api(self, exchange: Exchange) -> Api:
-        return api_for(self._policy, decoded_path(exchange.request.target))
+        return self._api_at(exchange.request.target)
 
-    async def _ask_both(self, theirs: ShadowCall, ours: ShadowCall) -> list[Reading]:
+    def _prepare(self, exchange: Exchange, live: Reading | None) -> tuple[ShadowCall, ShadowCall]:
+        """Both calls, whichever is needed, so that a skip does not depend on who served."""
+        api, policy, request = self._api(exchange), self._policy, exchange.request
+        try:
+            theirs = ShadowCall.prepare(api, policy, self._baseline.examiner.release, request)
+            ours = ShadowCall.prepare(api, policy, self._candidate.examiner.release, request)
+        except ActsAtProvider:
+            raise Skip("acts_at_provider") from None
+        except Unavailable:
+            raise Skip("no_credential") from None
+        if theirs.body is None and live and live.rank >= 0:
+            raise Skip("unreadable_request")
+        return theirs, ours
+
+    async def _ask_both(
+        self, theirs: ShadowCall, ours: ShadowCall, screen: Screen | None
+    ) -> list[Reading]:
         """At the same moment, so that an outage which they share strikes both."""
         self._allowance.owe_call()
         results = await asyncio.gather(
             self._ask(self._baseline, theirs),
-            self._ask(self._candidate, ours),
+            self._ask(self._candidate, ours, screen),
             return_exceptions=True,
         )
         errors = [result for result in results if isinstance(result, BaseException)]
@@ -104,7 +122,7 @@ class Comparer:
             raise min(errors, key=lambda error: not isinstance(error, SideEffect))
         return [result for result in results if isinstance(result, Reading)]
 
-    async def _ask(self, side: _Side, call: ShadowCall) -> Reading:
+    async def _ask(self, side: _Side, call: ShadowCall, screen: Screen | None = None) -> Reading:
         answer = await call.send(self._session)
         if answer.acted:
             raise SideEffect(side.name)
@@ -112,8 +130,10 @@ class Comparer:
             self._allowance.back_off(answer.retry_after)
             raise Skip("throttled")
         reading = side.examiner.read(call.api, answer)
-        if reading.reply and call.body:
-            self._allowance.owe_spend(side.examiner.cost(call.body, reading.reply))
+        if side.examiner.release.manifest.prices:
+            self._allowance.owe_spend(side.examiner.cost_of_call(call.body or b"", reading))
+        if screen:
+            await screen(reading)
         return reading
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from ..core.grading.examiner import Reading
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 _GRADER_SECONDS = 10
+_UNGRADED = Grades()
 
 
 class Job(NamedTuple):
@@ -46,28 +48,29 @@ class Inspector:
     async def screen(self, job: Job) -> Job:
         """Run the critical graders on what the candidate served, ahead of any queue or call."""
         live = self._comparer.read_live(job.exchange)
-        if live and (
-            failed := await self._grade(self._grader.critical, job.exchange.request.body, live)
-        ):
+        if live:
+            await self._screen(job, live)
+        return job._replace(live=live)
+
+    async def _screen(self, job: Job, candidate: Reading) -> None:
+        if failed := await self._grade(self._grader.critical, job.exchange.request.body, candidate):
             slices = self._slices(job.exchange)
             self._observe(job, slices, list(map(evidence.critical, failed)), is_final=False)
-            await self._sampler.offer(job.exchange, slices, failed, None, live)
-        return job._replace(live=live)
+            await self._sampler.offer(job.exchange, slices, failed, None, candidate)
 
     async def inspect(self, job: Job) -> None:
         exchange = job.exchange
         slices = self._slices(exchange)
         try:
             live = job.live or self._comparer.read_live(exchange)
-            trial = await self._comparer.complete(exchange, slices, live)
-            grades, critical = Grades(), []
-            if self._has_graders:
-                grades = await self._grade(self._grader.grades, trial)
-            if self.has_critical and not exchange.by_candidate:
-                critical = await self._grade(self._grader.critical, trial.body, trial.candidate)
+            screen = partial(self._screen, job) if self.has_critical else None
+            trial = await self._comparer.complete(exchange, slices, live, screen)
+            grades = (
+                await self._grade(self._grader.grades, trial) if self._has_graders else _UNGRADED
+            )
             costs, sums = self._grader.costs(trial)
             cells = self._grader.cells(trial, grades, self._pulse.lag)
-            cells += costs + self._grader.models(trial) + [evidence.critical(c) for c in critical]
+            cells += costs + self._grader.models(trial)
         except SideEffect as effect:
             cells = [evidence.skipped("side_effect"), evidence.side_effect(str(effect))]
             self._observe(job, slices, cells)
@@ -75,7 +78,7 @@ class Inspector:
             self.skip(job, reason_for(error))
         else:
             self._observe(job, slices, cells, sums)
-            if why := critical + _differences(trial, grades):
+            if why := _differences(trial, grades):
                 await self._sampler.offer(exchange, slices, why, trial.baseline, trial.candidate)
 
     def skip(self, job: Job, reason: str) -> None:
@@ -122,6 +125,8 @@ def _differences(trial: Trial, grades: Grades) -> list[str]:
     why = sorted(grades.candidate - grades.baseline)
     if baseline.rank != candidate.rank:
         why.append("verdict" if min(baseline.rank, candidate.rank) >= 0 else "failure")
+    elif baseline.declines != candidate.declines:
+        why.append("refusal")
     elif baseline.reply and candidate.reply and baseline.tools != candidate.tools:
         why.append("tools")
     return why

@@ -70,7 +70,7 @@ class Sampler:
         return heapq.heappushpop(lowest, -lot) != -lot
 
     def _shown(self, reading: Reading) -> Shown:
-        reply = reading.reply
+        reply = reading.reply or reading.fragment
         return Shown(
             verdict=self._verdicts.get(reading.rank),
             status=max(reading.answer.status, 0),

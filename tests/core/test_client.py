@@ -6,9 +6,8 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 import pytest
-from multidict import CIMultiDict
-
 from lastgood.core.upstream.client import Session
+from multidict import CIMultiDict
 
 from ..support.certificates import certificate
 

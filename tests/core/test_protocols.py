@@ -4,7 +4,7 @@ import pytest
 from lastgood.core.grading.examiner import Examiner
 from lastgood.core.model.events import Answer
 from lastgood.core.model.evidence import FAILED
-from lastgood.core.protocols.apis import PLAIN, api_for
+from lastgood.core.protocols.apis import PLAIN, api_for, read
 from lastgood.core.protocols.assembly import for_live, for_shadow
 
 from ..support import documents
@@ -108,6 +108,7 @@ REFUSAL = {"refusal": "block", "otherwise": "allow"}
         ),
         (CHAT, REFUSAL, said(content=None, refusal="No."), 2),
         (CHAT, REFUSAL, said(content="Yes."), 0),
+        (CHAT, {"path": "$.id"}, said(content='{"id": "warn"}') | {"id": "chatcmpl-1"}, 1),
         (CHAT, REFUSAL, said(content=None), FAILED),
         (CHAT, REFUSAL, said(content=["odd"]), FAILED),
         (CHAT, REFUSAL, {"error": {"message": "a 200 that is not"}}, FAILED),
@@ -129,3 +130,45 @@ def test_reading_a_verdict_from_a_model(api, rule, document, rank):
 
 def test_a_policy_can_say_that_its_routes_only_look_like_an_llms():
     assert api_for(documents.policy(protocol="json"), "/survey/responses") is PLAIN
+
+
+def streamed(*deltas):
+    events = [{"choices": [{"delta": delta}]} for delta in deltas]
+    body = (
+        "".join(f"data: {json.dumps(event)}\r\n\r\n" for event in events) + "data: [DONE]\r\n\r\n"
+    )
+    return read(CHAT, Answer(200, 0.1, body.encode(), "text/event-stream"))
+
+
+def test_streamed_tool_calls_without_an_index_are_told_apart_by_id():
+    parts = [{"id": name, "function": {"name": name, "arguments": "{"}} for name in "ab"]
+    parts.append({"function": {"arguments": "}"}})
+
+    assert streamed(*({"tool_calls": [part]} for part in parts)).tool_calls == (
+        ("a", "{"),
+        ("b", "{}"),
+    )
+
+
+def test_reasoning_is_part_of_an_estimated_cost():
+    examiner = Examiner(
+        documents.policy(), documents.release("v1", prices={"input": 0, "output": 1e6})
+    )
+
+    assert (
+        examiner.cost(b"", streamed({"reasoning_content": "x" * 396}, {"content": "okay"})) == 100
+    )
+
+
+def test_with_several_choices_only_done_ends_the_stream():
+    first_is_finished = b'data: {"choices": [{"finish_reason": "stop"}]}'
+
+    assert CHAT.last_event_for(b'{"n": 1}').search(first_is_finished)
+    assert not CHAT.last_event_for(b'{"n": 2}').search(first_is_finished)
+
+
+def test_a_tool_whose_parameters_are_no_schema_is_refused():
+    tools = json.dumps([{"name": "f", "parameters": {"type": "OBJECT"}}]).encode()
+
+    with pytest.raises(ValueError, match=r"t\.json: not a usable JSON Schema"):
+        documents.release("v1", request={"tools": "t.json"}, files={"t.json": tools})

@@ -1,4 +1,5 @@
 import pytest
+from lastgood.core.protocols.json_body import outline
 from lastgood.core.redact import Redactor
 
 
@@ -12,6 +13,7 @@ from lastgood.core.redact import Redactor
             "電話は[phone]です",
         ),
         ("card 4111 1111 1111 1111, 378282246310005", "card [card], [card]"),
+        ("4111 - 1111 - 1111 - 1111; 030\u2013123\u202f4567", "[card]; [phone]"),
         ("key sk-" + "proj-abcdefghijklmnop here", "key [secret] here"),
         ("Authorization: Bearer abc.def-ghi_jkl", "Authorization: [secret]"),
         ("my password is hunter2, ok", "my [secret] ok"),
@@ -28,3 +30,9 @@ def test_ordinary_text_and_numbers_are_left():
     text = "On 2027-01-04 order 12345 cost 1,299.50 (score 0.9876543); 안녕 👋 max_tokens 100"
 
     assert Redactor().redact(text) == text
+
+
+def test_json_inside_a_string_cannot_hide_an_address_behind_escapes():
+    request = {"arguments": '{"to": "jo@m\\u00fcller.de"}'}
+
+    assert Redactor().redact(outline(request)) == "to: [email]"

@@ -95,7 +95,6 @@ async def test_counts_stay_exact_while_every_process_is_killed_in_turn(tmp_path)
             trial.start,
             trial.race_for_steps,
             trial.kill_a_canary_worker,
-            # What a dead gateway sent and never reported can hide its earlier losses in that stage.
             trial.kill_a_gateway,
             trial.kill_a_shadow_worker,
             trial.kill_redis,

@@ -1,8 +1,11 @@
 """A service with no verdict at all is judged on graders, errors, latency and cost."""
 
 import asyncio
+from contextlib import suppress
 
+import aiohttp
 import pytest
+from aiohttp import web
 from lastgood.core.background import background
 from lastgood.ops import disagreements
 
@@ -48,7 +51,14 @@ async def test_a_good_release_is_promoted_and_status_says_that_quality_is_unmeas
 
     assert status.state == "promoted"
     assert "nothing measures the quality" in status.warning
-    assert {row.check for row in status.checks} == {"errors", "latency", "first_token", "cost"}
+    assert {row.check for row in status.checks} == {
+        "errors",
+        "latency",
+        "first_token",
+        "cost",
+        "refusals",
+        "tool_use",
+    }
 
 
 async def test_a_grader_is_a_paired_check_and_its_breach_names_the_owner(chat):
@@ -184,3 +194,85 @@ async def test_disagreements_expire(chat, system):
 
     await until(lambda: kept(1))
     await until(lambda: kept(0))
+
+
+@pytest.mark.parametrize(
+    ("message", "check"),
+    [
+        ({"content": None, "refusal": "No."}, "refusals"),
+        ({"content": ""}, "refusals"),
+        (
+            {"content": None, "tool_calls": [{"function": {"name": "f", "arguments": "{}"}}]},
+            "tool_use",
+        ),
+    ],
+)
+async def test_a_candidate_that_stops_answering_in_text_is_rolled_back(chat, message, check):
+    await chat.roll_out(
+        lambda _: web.json_response({"choices": [{"message": message}]}), stages=SHADOW
+    )
+
+    assert f"{check} overall is 100%" in (await ending(chat)).reason
+
+
+NO_LEAK = {"no-leak": {"forbidden": "SECRET", "severity": "critical"}}
+
+
+@pytest.mark.parametrize("who_hangs_up", ["client", "upstream"])
+async def test_a_leak_in_a_stream_that_never_ends_is_still_a_critical_failure(
+    chat, system, who_hangs_up
+):
+    async def leak(call):
+        response = await Provider("SECRET and more", events_before_cut=8)(call)
+        return await asyncio.Future() if who_hangs_up == "client" else response
+
+    await chat.roll_out(leak, graders=NO_LEAK)
+    headers, body = {"X-Api-Key": chat.CLIENT_KEY}, {"messages": [], "stream": True}
+    async with system.http.post(
+        f"{chat.url}/v1/chat/completions", json=body, headers=headers
+    ) as answer:
+        with suppress(aiohttp.ClientPayloadError):
+            await answer.content.readuntil(b'"T"')
+
+    assert "failed no-leak" in (await system.ended()).reason
+
+
+async def test_a_leak_in_another_choice_counts_even_when_the_pair_is_never_completed(chat, system):
+    choices = [{"message": {"content": text}} for text in ("fine", "SECRET")]
+
+    def throttled_in_shadow(call):
+        return Provider()(call) if call.live else web.Response(status=429)
+
+    await chat.roll_out(
+        lambda _: web.json_response({"choices": choices}),
+        throttled_in_shadow,
+        stages=SHADOW,
+        graders=NO_LEAK | {"same": {"match": "exact"}},
+    )
+    await chat.say()
+
+    assert "failed no-leak" in (await system.ended()).reason
+
+
+async def test_half_an_emoji_in_a_prompt_is_served_and_compared(chat, system):
+    await chat.roll_out(manifest={"request": {"set": {"model": "newer"}}})
+
+    assert (await chat.say("cut \ud83d, whole 👋")).headers["X-Lastgood-Release"] == "v2"
+
+    assert (await system.counted(1)).coverage.compared == 1
+    assert chat.candidate.calls[0].json["messages"][0]["content"] == "cut \ufffd, whole 👋"
+
+
+async def test_a_shadow_deployment_that_is_slow_for_both_releases_is_not_a_slower_release(chat):
+    def slow_when_mirrored(call):
+        return delayed(0 if call.live else 0.3)(call)
+
+    await chat.roll_out(
+        slow_when_mirrored,
+        slow_when_mirrored,
+        stages=SHADOW,
+        budget=LIFTED,
+        checks={"latency": 1.25},
+    )
+
+    assert (await ending(chat)).state == "promoted"

@@ -7,6 +7,7 @@ from pathlib import Path
 import aiohttp
 import openai
 import pytest
+from aiohttp import web
 
 from ..support.kafka import has_reader
 from ..support.processes import lastgood, up
@@ -32,6 +33,8 @@ async def test_no_marker_is_in_any_log_metric_redis_file_or_kafka_segment(
     tmp_path, transport, request
 ):
     async def model(call):
+        if b"broken" in call.body or not call.body.endswith(b"}"):
+            return web.Response(status=500, body=call.body)
         leaks = (
             call.json["messages"][0]["role"] == "system"
             and "again" in call.json["messages"][-1]["content"]
@@ -83,6 +86,20 @@ async def test_no_marker_is_in_any_log_metric_redis_file_or_kafka_segment(
                         model="m", messages=turns, user=USER, extra_headers={"Cookie": COOKIE}
                     )
 
+                turns = [{"role": "user", "content": PROMPT}]
+                async with await client.chat.completions.create(
+                    model="m", messages=turns, stream=True
+                ) as events:
+                    assert [event async for event in events]
+                with pytest.raises(openai.InternalServerError):
+                    await client.with_options(max_retries=0).chat.completions.create(
+                        model="broken", messages=turns
+                    )
+                for malformed in (f'{{"messages": "{PROMPT}', "[" * 300 + f'"{PROMPT}"'):
+                    with pytest.raises(openai.APIStatusError):
+                        await client.with_options(max_retries=0).post(
+                            "/chat/completions", cast_to=object, content=malformed.encode()
+                        )
                 for _ in range(3):
                     await say(PROMPT)
                     await run("rollout", "approve", "chat", "--early")
@@ -102,7 +119,7 @@ async def test_no_marker_is_in_any_log_metric_redis_file_or_kafka_segment(
 
     assert len(json.loads(seen[1])["gateways"]) == 2
     counts = [line for line in seen[3].splitlines() if "request_seconds_count" in line]
-    assert sum(float(line.split()[-1]) for line in counts) == 4
+    assert sum(float(line.split()[-1]) for line in counts) == 7
     assert {call.headers["Authorization"] for call in provider.calls} == {f"Bearer {SECRET}"}
     assert not [call for call in provider.calls if "Cookie" in call.headers]
     stored = [everything_in(folder) for folder in stores]

@@ -1,9 +1,12 @@
 """Shadow has no effects, spends within its budget, and no credential goes astray."""
 
+import asyncio
+
 import pytest
 from aiohttp import web
 from lastgood.core.errors import Refused
 from lastgood.ops import rollout
+from yarl import URL
 
 from ..support import documents
 from ..support.documents import HOUR, canary
@@ -174,3 +177,32 @@ async def test_a_change_of_model_holds_the_rollout_until_a_person_accepts_it(cha
     await chat.say()
     await until(lambda: system.counted(3))
     assert (await system.status()).hold is None
+
+
+async def test_a_mirrored_call_that_times_out_is_still_paid_for(chat, system):
+    await chat.roll_out(
+        lambda _: asyncio.Future(),
+        both=PRICES,
+        stages=SHADOW,
+        timeout="300ms",
+        budget={"spend_per_day": 1},
+    )
+
+    for n in range(3):
+        await chat.say()
+        status = await system.counted(n + 1)
+
+    assert (len(chat.candidate.calls), status.coverage.skipped) == (1, {"spend_cap": 2})
+
+
+async def test_a_fragment_cannot_carry_the_credential_to_another_path(chat):
+    await chat.roll_out(routes=["POST /v1/*/chat/completions"])
+    url = URL(chat.url)
+
+    reader, writer = await asyncio.open_connection(url.host, url.port)
+    target, key = "/guard/v1/files#/chat/completions", chat.CLIENT_KEY
+    writer.write(f"POST {target} HTTP/1.1\r\nHost: a\r\nX-Api-Key: {key}\r\n\r\n".encode())
+
+    assert b" 400 " in await reader.readline()
+    writer.close()
+    assert not chat.candidate.calls

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..model.events import Answer
+from ..model.events import BROKEN, Answer
 from ..model.evidence import FAILED, REJECTED
 from ..model.manifest import Release
 from ..model.policy import Policy
@@ -14,6 +14,8 @@ from .verdicts import VerdictReader
 _OUR_FAULT = frozenset({401, 403, 404, 405, 408, 429})
 """The 4xx that speak of the release or its quota, where the rest speak of the request."""
 _BYTES_PER_TOKEN = 4
+LONG_ANSWER = 4_096
+"""Tokens."""
 
 
 class Reading(NamedTuple):
@@ -21,6 +23,13 @@ class Reading(NamedTuple):
     reply: Reply | None
     rank: int
     """Of its verdict, or else FAILED or REJECTED. Nothing unreadable passes as a verdict."""
+    fragment: Reply | None = None
+    """What there is of an answer that was cut off."""
+
+    @property
+    def declines(self) -> bool:
+        reply = self.reply
+        return bool(reply and (reply.refused or not (reply.text.strip() or reply.tool_calls)))
 
     @property
     def tools(self) -> frozenset[str]:
@@ -37,10 +46,27 @@ class Examiner:
     def read(self, api: Api, answer: Answer) -> Reading:
         if 400 <= answer.status < 500 and answer.status not in _OUR_FAULT:
             return Reading(answer, None, REJECTED)
+        if answer.status <= BROKEN:
+            return Reading(
+                answer, None, FAILED, apis.read_fragment(api, answer) if answer.body else None
+            )
         reply = apis.read(api, answer)
         if reply is None or answer.seconds > self._timeout:
             return Reading(answer, reply, FAILED)
         return Reading(answer, reply, self._verdicts.rank(reply))
+
+    def cost_of_call(self, request_body: bytes, reading: Reading) -> float:
+        """A call that we cut off is billed too, for an unknown length; we assume a long one."""
+        prices, answer = self.release.manifest.prices, reading.answer
+        if reading.reply:
+            return self.cost(request_body, reading.reply)
+        if (
+            prices
+            and answer.status <= BROKEN
+            and (answer.body or answer.seconds >= self._timeout * 0.99)
+        ):
+            return prices.of(len(request_body) / _BYTES_PER_TOKEN, LONG_ANSWER)
+        return 0
 
     def cost(self, request_body: bytes, reply: Reply, *, estimate: bool = False) -> float:
         """From the usage that the answer reports; where it reports none, from its size."""
@@ -49,5 +75,7 @@ class Examiner:
         if reply.tokens and not estimate:
             return prices.of(*reply.tokens)
         read = len(request_body) + len(self.release.system_prompt or "")
-        written = len(reply.text.encode()) + sum(len(call.arguments) for call in reply.tool_calls)
+        written = len((reply.text + reply.reasoning).encode()) + sum(
+            len(call.arguments) for call in reply.tool_calls
+        )
         return prices.of(read / _BYTES_PER_TOKEN, written / _BYTES_PER_TOKEN)

@@ -8,14 +8,14 @@ from ..protocols.base import Reply
 
 
 def locator(path: str) -> Callable[[Reply], Any]:
-    """Looks in the answer's document, then in JSON that a model wrote as text or to a tool."""
+    """Looks in the JSON that a model wrote, as text or to a tool, then in the API's envelope."""
     find = json_body.finder(path)
 
     def locate(reply: Reply) -> Any:
-        if (value := find(reply.document)) is not None:
-            return value
-        written = reply.text, *(call.arguments for call in reply.tool_calls)
-        found = (find(json_body.parse(text.encode())) for text in written)
-        return next((value for value in found if value is not None), None)
+        if reply.is_wrapped:
+            for text in (reply.text, *(call.arguments for call in reply.tool_calls)):
+                if (value := find(json_body.parse(text.encode()))) is not None:
+                    return value
+        return find(reply.document)
 
     return locate

@@ -57,3 +57,21 @@ class Pace:
         if own:
             own.add(baseline)
         return cells
+
+
+class MirrorDelay:
+    """How much longer the baseline itself has lately taken when mirrored than live.
+
+    Mirrored calls come in bursts, and often go to a smaller deployment.
+    """
+
+    def __init__(self) -> None:
+        self.seconds: float | None = None
+        """None until it has been measured."""
+        self._recent: deque[float] = deque(maxlen=9)
+
+    def add(self, longer_by: float) -> None:
+        self._recent.append(longer_by)
+        ordered = sorted(self._recent)
+        # A model's times differ either way by chance, so nearly all must agree that there is one.
+        self.seconds = 1.5 * ordered[len(ordered) * 3 // 4] if ordered[len(ordered) // 5] > 0 else 0

@@ -12,12 +12,13 @@ import msgspec
 from ..model import evidence
 from ..model.evidence import NOT_ASKED, Pair, Weight, scored
 from ..model.policy import Policy
-from .examiner import Examiner, Reading
+from ..protocols.apis import speaks_llm
+from .examiner import LONG_ANSWER, Examiner, Reading
 from .graders import Sample
-from .pace import SLACK, Pace
+from .pace import SLACK, MirrorDelay, Pace
 from .weight import UnitCap
 
-_CEILING_TOKENS = 4_096
+_CALIBRATE_EVERY = 30
 _MAX_MODELS = 20
 
 
@@ -50,8 +51,13 @@ class PairGrader:
         self._paces = (Pace("latency", ratios), Pace("first_token", ratios)) if ratios else None
         prices = [p for side in (baseline, candidate) if (p := side.release.manifest.prices)]
         self._cost_limits = policy.limits_of("cost") if len(prices) == 2 else ()
-        ceilings = (price.of(_CEILING_TOKENS, _CEILING_TOKENS) for price in prices)
+        ceilings = (price.of(LONG_ANSWER, LONG_ANSWER) for price in prices)
         self._ceiling = policy.cost_ceiling or max(ceilings, default=0) or 1
+        self._is_llm, self._delay, self._since_again = (
+            speaks_llm(policy),
+            MirrorDelay(),
+            _CALIBRATE_EVERY,
+        )
         self._cap = UnitCap(policy.unit_cap)
         self._models: set[str] = set()
 
@@ -59,19 +65,27 @@ class PairGrader:
         return self._cap.weigh(unit, baseline.rank >= self._enforcing, now)
 
     def needs_again(self, baseline: Reading, weight: int) -> bool:
-        """Whether a check needs the baseline's own noise. The candidate has no say in this."""
-        if baseline.rank >= self._enforcing and not weight & Weight.PAST_ENFORCED:
-            return True
-        if weight & Weight.PAST_ANY or baseline.rank < 0 or baseline.reply is None:
+        """Whether to ask the baseline a second time. The candidate has no say in this."""
+        if baseline.rank < 0 or baseline.reply is None:
             return False
-        return self._always_again or (self._compares_tools and bool(baseline.reply.tool_calls))
+        enforces = baseline.rank >= self._enforcing and not weight & Weight.PAST_ENFORCED
+        has_noise = self._always_again or (self._compares_tools and bool(baseline.reply.tool_calls))
+        calibrates = bool(self._paces) and self._since_again >= _CALIBRATE_EVERY
+        needed = enforces or calibrates or (has_noise and not weight & Weight.PAST_ANY)
+        self._since_again = 0 if needed else self._since_again + 1
+        return needed
 
     def critical(self, body: bytes, candidate: Reading) -> list[str]:
         """The critical graders that this answer fails by itself, with no pair to wait for."""
-        if candidate.reply is None:
+        graders = [grader for grader in self._candidate.graders if grader.spec.is_critical]
+        if reply := candidate.reply:
+            samples = [Sample(body, choice) for choice in (reply, *reply.alternatives)]
+        elif candidate.fragment:  # Of a part, one can only say that it holds what it must not.
+            graders = [g for g in graders if g.spec.forbidden and not g.spec.path]
+            samples = [Sample(body, candidate.fragment)]
+        else:
             return []
-        sample = Sample(body, candidate.reply)
-        return [g.name for g in self._candidate.graders if g.spec.is_critical and g.fails(sample)]
+        return [grader.name for grader in graders if any(map(grader.fails, samples))]
 
     def grades(self, trial: Trial) -> Grades:
         """Runs users' own code, if the policy has any. Repeats nothing that `critical` did."""
@@ -108,12 +122,24 @@ class PairGrader:
                     )
                 elif spec.is_critical and name in grades.candidate:
                     cells.append(evidence.critical(name))
+            if weighs and self._is_llm:
+                uses = bool(candidate.reply.tool_calls) - bool(baseline.reply.tool_calls)
+                cells += (
+                    scored("refusals", candidate.declines - baseline.declines),
+                    scored("tool_use", uses),
+                )
             if weighs and baseline.reply.tool_calls and again and again.reply:
                 tools = baseline.tools
                 cells.append(scored("tools", (candidate.tools != tools) - (again.tools != tools)))
         if self._paces and baseline.rank >= 0 and candidate.rank >= 0:
             group, slack = (trial.slices, trial.by_candidate), SLACK + lag
             theirs, ours = baseline.answer, candidate.answer
+            if not trial.by_candidate:
+                if again and again.rank >= 0:
+                    self._delay.add(again.answer.seconds - theirs.seconds)
+                if self._delay.seconds is None:
+                    return cells
+                slack += self._delay.seconds
             cells += self._paces[0].cells(group, theirs.seconds, ours.seconds, slack)
             if theirs.first_token and ours.first_token:
                 cells += self._paces[1].cells(group, theirs.first_token, ours.first_token, slack)

@@ -85,12 +85,11 @@ def compile_pattern(text: str) -> Any:
         raise ValueError(f"{text!r} is not an RE2 pattern: {error.args[0].decode()}") from None
 
 
-def compile_schema(schema: Any) -> Any:
-    """A JSON Schema 2020-12 validator that fetches nothing, and matches in linear time."""
+def compile_schema(schema: Any, *, linear_time: bool = True) -> Any:
+    """A JSON Schema 2020-12 validator that fetches nothing."""
+    engine = jsonschema_rs.RegexOptions() if linear_time else None
     try:
-        return jsonschema_rs.Draft202012Validator(
-            schema, offline=True, pattern_options=jsonschema_rs.RegexOptions()
-        )
+        return jsonschema_rs.Draft202012Validator(schema, offline=True, pattern_options=engine)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise ValueError(f"not a usable JSON Schema: {str(error).splitlines()[0]}") from None
 

@@ -17,8 +17,8 @@ class Disagreement(Frozen):
     at: datetime
     slices: tuple[str, ...]
     why: tuple[str, ...]
-    """`verdict`, `failure`, `tools`, and the graders that only the candidate failed."""
+    """`verdict`, `failure`, `refusal`, `tools`, and the graders that only the candidate failed."""
     request: str
     baseline: Shown | None
-    """None for a critical failure in a live answer, which does not wait for its pair."""
+    """None for a critical failure, which does not wait for its pair."""
     candidate: Shown

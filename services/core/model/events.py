@@ -23,6 +23,8 @@ BROKEN = 0
 """In place of a status: no complete answer came."""
 ABANDONED = -1
 """The client gave up before the first byte."""
+LEFT = -3
+"""The client hung up in mid-answer."""
 OVERSIZE = -2
 """The answer was served, and is too large to grade."""
 

@@ -112,9 +112,14 @@ class Release(Frozen):
             _ = self.system_prompt
         except UnicodeDecodeError:
             raise ValueError(f"{self.manifest.request.system_prompt} is not UTF-8 text") from None
-        _ = self.tools
-        if self.response_schema is not None:
-            compile_schema(self.response_schema)
+        request = self.manifest.request
+        schemas = [(request.tools, tool["parameters"]) for tool in self.tools or ()]
+        schemas += [(request.response_schema, self.response_schema)] * bool(request.response_schema)
+        for path, schema in schemas:
+            try:
+                compile_schema(schema, linear_time=False)  # It is the provider that runs these.
+            except ValueError as error:
+                raise ValueError(f"{path}: {error}") from None
         return self
 
     @property
@@ -164,7 +169,7 @@ class Release(Frozen):
 
     def _json(self, path: str) -> Any:
         try:
-            return json.loads(self.files[path])
+            return json.loads(self.files[path], parse_constant=int)
         except (ValueError, RecursionError) as error:
             raise ValueError(f"{path} is not JSON: {error}") from None
 

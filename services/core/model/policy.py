@@ -133,7 +133,7 @@ class Policy(Frozen):
         if len(self.slice_names) - 1 > MAX_SLICES:
             raise ValueError(f"{len(self.slice_names) - 1} slices; the limit is {MAX_SLICES}")
         binding = {check for check in self.limits(OVERALL) if check not in self.observe}
-        if not binding - {"tools", "cost"}:
+        if not binding - {"tools", "cost", "tool_use", "refusals"}:
             raise ValueError("every check is off, so no evidence could ever stop a release")
         return self
 

@@ -43,6 +43,8 @@ class Checks(Frozen):
     latency: _RatioLimit = 1.25
     cost: _RatioLimit = 1.25
     tools: _Limit = 0.10
+    tool_use: _Limit = 0.05
+    refusals: _Limit = 0.05
 
     @property
     def given(self) -> dict[str, float | None]:

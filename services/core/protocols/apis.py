@@ -15,6 +15,10 @@ from .responses import Responses
 
 ODD_SHAPE = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
+_A_PIECE = re.compile(
+    rb'"(?:content|text|delta|refusal|arguments|partial_json)": ?("(?:[^"\\]++|\\.)*+")'
+)
+
 PLAIN = Api()
 _BY_ENDING = {"/chat/completions": Chat(), "/responses": Responses(), "/v1/messages": Messages()}
 _ENDINGS = tuple(_BY_ENDING)
@@ -50,7 +54,7 @@ def read(api: Api, answer: Answer) -> Reply | None:
         document = json_body.parse(body)
         # An error or sign-in page, from something in front of the release.
         is_page = document is None and answer.content_type.startswith("text/html")
-        return None if is_page else Reply(document, body.decode(errors="replace"))
+        return None if is_page else Reply(document, body.decode(errors="replace"), is_wrapped=False)
     try:
         if not answer.content_type.startswith("text/event-stream"):
             reply = api.read(json_body.parse(body))
@@ -63,6 +67,14 @@ def read(api: Api, answer: Answer) -> Reply | None:
         return None
 
 
+def read_fragment(api: Api, answer: Answer) -> Reply:
+    """What a client saw of an answer that was cut off."""
+    if isinstance(api, LlmApi):
+        pieces = (json_body.parse(found) or "" for found in _A_PIECE.findall(answer.body))
+        return Reply(None, "".join(pieces))
+    return Reply(None, answer.body.decode(errors="replace"))
+
+
 def _events(stream: bytes) -> Iterator[bytes]:
     """The data of each server-sent event. The stream is whole, so no character is split."""
     for event in re.sub(rb"\r\n?", b"\n", stream.removeprefix(b"\xef\xbb\xbf")).split(b"\n\n"):
@@ -73,6 +85,7 @@ def _events(stream: bytes) -> Iterator[bytes]:
 
 def _is_well_typed(reply: Reply) -> bool:
     texts = (reply.text, reply.model or "", *(call.name for call in reply.tool_calls))
+    texts += tuple(other.text for other in reply.alternatives)
     counts = reply.tokens or ()
     return all(type(t) is str for t in texts) and all(
         type(n) is int and 0 <= n < 1e9 for n in counts

@@ -1,15 +1,18 @@
 """Applies a manifest's `request` to a body. Live and mirrored calls share this."""
 
+from functools import partial
+
 import msgspec
 from msgspec import Raw
 
 from ..errors import BadInput
 from ..model.manifest import Release
+from . import json_body
 from .apis import ODD_SHAPE, PLAIN
 from .base import Api, Fields
 
 # Values stay undecoded, so a large prompt is only copied, and its numbers keep their spelling.
-_split = msgspec.json.Decoder(dict[str, Raw]).decode
+_split = partial(json_body.decode, msgspec.json.Decoder(dict[str, Raw]).decode)
 _UNFIT = "the body must be a JSON object of the shape that this route expects"
 
 

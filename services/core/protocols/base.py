@@ -28,6 +28,11 @@ class Reply(NamedTuple):
     tokens: tuple[int, int] | None = None
     """In and out."""
     model: str | None = None
+    alternatives: tuple["Reply", ...] = ()
+    """The other choices, where the request asked for several."""
+    reasoning: str = ""
+    is_wrapped: bool = True
+    """Whether the document is an API's envelope around the text, or the text itself, parsed."""
 
 
 def value(fields: Fields, name: str, kind: Any = Any) -> Any:
@@ -76,6 +81,9 @@ class Api:
 class LlmApi(Api, ABC):
     last_event: re.Pattern[bytes]
     """Found in a stream once it is complete."""
+
+    def last_event_for(self, request_body: bytes) -> re.Pattern[bytes]:
+        return self.last_event
 
     @abstractmethod
     def gather(self, events: list[Any]) -> Any:

@@ -11,6 +11,8 @@ from ..model.manifest import Release
 from .base import Fields, LlmApi, Reply, ToolCall, opening, value
 
 SYSTEM_ROLES = ("system", "developer")
+_DONE = re.compile(rb"\ndata: ?\[DONE\]")
+_SEVERAL_CHOICES = re.compile(rb'"n": ?([2-9]|\d\d)')
 
 
 class Chat(LlmApi):
@@ -43,42 +45,67 @@ class Chat(LlmApi):
     def conversation(self, fields: Fields) -> str | None:
         return opening(value(fields, "messages", list[Raw]))
 
+    def last_event_for(self, request_body: bytes) -> re.Pattern[bytes]:
+        return _DONE if _SEVERAL_CHOICES.search(request_body) else self.last_event
+
     def gather(self, events: list[Any]) -> Any:
         document: dict[str, Any] = {}
-        texts: defaultdict[str, list[str]] = defaultdict(list)
-        calls: defaultdict[int, dict[str, str]] = defaultdict(lambda: {"name": "", "arguments": ""})
-        finish_reason = None
+        pieces: defaultdict[int, list[Any]] = defaultdict(list)
         for event in events:
             if event.get("error"):
                 return None
             document |= {key: item for key, item in event.items() if item}
             for choice in event.get("choices") or ():
-                if choice.get("index"):
-                    continue
-                finish_reason = choice.get("finish_reason") or finish_reason
-                delta = choice.get("delta") or {}
-                for key in ("content", "refusal"):
-                    texts[key].append(delta.get(key) or "")
-                for call in delta.get("tool_calls") or ():
-                    for key, part in _called(call).items():
-                        calls[call.get("index", 0)][key] += part
-        message: dict[str, Any] = {key: "".join(parts) or None for key, parts in texts.items()}
-        message["tool_calls"] = [{"type": "function", "function": call} for call in calls.values()]
-        return document | {"choices": [{"message": message, "finish_reason": finish_reason}]}
+                pieces[choice.get("index") or 0].append(choice)
+        return document | {"choices": [_choice(pieces[index]) for index in sorted(pieces)]}
 
     def read(self, document: Any) -> Reply | None:
-        choice, usage = document["choices"][0], document.get("usage")
-        message = choice["message"]
-        if choice.get("finish_reason") == "error":
+        (first, *others), usage = document["choices"], document.get("usage")
+        if first.get("finish_reason") == "error":
             return None
-        return Reply(
-            document,
-            text=message.get("content") or message.get("refusal") or "",
-            refused=bool(message.get("refusal")) or choice.get("finish_reason") == "content_filter",
-            tool_calls=tuple(ToolCall(**_called(call)) for call in message.get("tool_calls") or ()),
-            tokens=(usage["prompt_tokens"], usage["completion_tokens"]) if usage else None,
-            model=document.get("model"),
-        )
+        tokens = (usage["prompt_tokens"], usage["completion_tokens"]) if usage else None
+        alternatives = tuple([_reply(document, choice) for choice in others])
+        return _reply(document, first, tokens, alternatives)
+
+
+def _reply(
+    document: Any,
+    choice: Any,
+    tokens: tuple[int, int] | None = None,
+    alternatives: tuple[Reply, ...] = (),
+) -> Reply:
+    message = choice["message"]
+    return Reply(
+        document,
+        message.get("content") or message.get("refusal") or "",
+        bool(message.get("refusal")) or choice.get("finish_reason") == "content_filter",
+        tuple([ToolCall(**_called(call)) for call in message.get("tool_calls") or ()]),
+        tokens,
+        document.get("model"),
+        alternatives,
+        str(message.get("reasoning_content") or message.get("reasoning") or ""),
+    )
+
+
+def _choice(pieces: list[Any]) -> Any:
+    deltas = [piece.get("delta") or {} for piece in pieces]
+    message: dict[str, Any] = {
+        key: "".join(str(delta.get(key) or "") for delta in deltas) or None
+        for key in ("content", "refusal", "reasoning_content", "reasoning")
+    }
+    calls: list[dict[str, str]] = []
+    open_calls: dict[int | None, tuple[str | None, dict[str, str]]] = {}
+    for part in (part for delta in deltas for part in delta.get("tool_calls") or ()):
+        # Some servers give no index, or the same one, and tell calls apart by id alone.
+        call_id, call = open_calls.get(part.get("index"), (None, None))
+        if call is None or (part.get("id") or call_id) != call_id:
+            calls.append(call := {"name": "", "arguments": ""})
+            open_calls[part.get("index")] = part.get("id"), call
+        for key, text in _called(part).items():
+            call[key] += text
+    message["tool_calls"] = [{"type": "function", "function": call} for call in calls]
+    reason = next(filter(None, (piece.get("finish_reason") for piece in pieces)), None)
+    return {"message": message, "finish_reason": reason}
 
 
 def _called(call: Any) -> dict[str, str]:

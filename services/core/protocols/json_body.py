@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
 
 import jsonpath_rfc9535
 import msgspec
@@ -13,6 +13,10 @@ import msgspec
 from ..errors import BadInput
 
 Finder = Callable[[Any], Any]
+
+Value = TypeVar("Value")
+
+_ESCAPES = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.I)
 
 MAX_DEPTH = 200
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
@@ -34,9 +38,19 @@ def check_depth(body: bytes) -> None:
 def parse(body: bytes) -> Any:
     """The JSON value, or None if the body is not JSON."""
     try:
-        return msgspec.json.decode(body)
+        return decode(msgspec.json.decode, body)
     except (ValueError, RecursionError):
         return None
+
+
+def decode(decoder: Callable[[bytes], Value], body: bytes) -> Value:
+    """JavaScript, cutting text inside an emoji, writes half of one. That becomes U+FFFD."""
+    try:
+        return decoder(body)
+    except ValueError:
+        if b"\\ud" not in body.lower():
+            raise
+        return decoder(_ESCAPES.sub(lambda found: rb"\ufffd" if found[1] else found[0], body))
 
 
 @lru_cache(maxsize=1024)
@@ -100,5 +114,9 @@ def all_text(document: Any) -> str:
 
 
 def outline(document: Any) -> str:
-    """For people: one `key: value` line for each scalar."""
-    return "\n".join(f"{key}: {text}" if key else text for key, text in _walk(document))
+    """For people: one `key: value` line for each scalar, and the same for JSON inside a string."""
+    lines = []
+    for key, text in _walk(document):
+        inner = parse(text.encode()) if text.startswith(("{", "[")) else None
+        lines.append(outline({key: inner}) if inner else f"{key}: {text}" if key else text)
+    return "\n".join(lines)

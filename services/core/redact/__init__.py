@@ -15,7 +15,7 @@ _SECRETS = (
     r"://[^\s/:@]+:[^\s/@]+@",
 )
 _EMAIL = r"[\p{L}\p{N}._%+'-]+@[\p{L}\p{N}-]+(\.[\p{L}\p{N}-]+)+"
-_NUMBER = r"\+?\(?\p{Nd}([ .\x{a0}()/-]{0,2}\p{Nd}){6,}"
+_NUMBER = r"\+?\(?\p{Nd}([\p{Zs}\p{Pd}.()/]{0,3}\p{Nd}){6,}"
 """Seven digits or more, however grouped."""
 _DATE = compile_pattern(r"\d{4}-\d\d-\d\d( \d\d)?|\d\d?[./]\d\d?[./]\d{4}|0\.\d+")
 _OPAQUE = r"[A-Za-z0-9+_-]{32,}"

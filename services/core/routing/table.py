@@ -71,8 +71,8 @@ class Table:
 def decoded_path(target: str) -> str:
     """Refuses one that could climb out of an upstream's base path."""
     path = unquote(target.partition("?")[0])
-    if not path.startswith("/") or _DOT_SEGMENT.search(path):
-        raise BadInput("the path must start with '/', and hold no '.' or '..' segment")
+    if not path.startswith("/") or "#" in target or _DOT_SEGMENT.search(path):
+        raise BadInput("the path must start with '/', and hold no '#', and no '.' or '..' segment")
     return path
 
 

@@ -129,5 +129,5 @@ def tests_of(policy: Policy) -> Iterator[Test]:
             if check == "latency":
                 for timed in ("latency", "first_token") if llm else ("latency",):
                     yield from (Test(Series(timed, q, limit), name, limit) for q in QUANTILES)
-            elif llm or check not in _ONLY_SOME_TRAFFIC:
+            elif llm or check not in (*_ONLY_SOME_TRAFFIC, "tool_use", "refusals"):
                 yield Test(Series(check, ratio=limit if check == "cost" else None), name, limit)

@@ -119,7 +119,9 @@ def _timings(
         breached = findings.suspicion[:, row].max() >= judge.thresholds[row]
         lower = grid[above[n]].max(initial=judge.tests[row].limit * breached)
         upper = grid[under[n] & (grid > lower)].min(initial=np.inf)
-        estimate = np.exp(np.interp(0, -excess[n], np.log(grid)))
+        turn = min(int((excess[n] > 0).sum()), len(grid) - 1)
+        around = slice(max(turn - 1, 0), turn + 1)
+        estimate = np.exp(np.interp(0, -excess[n, around], np.log(grid[around])))
         figures[row] = _Figures(
             np.clip(estimate, lower, upper), lower, upper if upper < np.inf else None
         )

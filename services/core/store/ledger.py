@@ -58,7 +58,7 @@ class Ledger:
     async def evidence(self, rollout: str, policy: Policy) -> Evidence:
         patience = policy.timeout + _PIPELINE_ALLOWANCE
         reply = await self._settle(args=[rollout, TICK, patience, LEASE])
-        counts, settled, fields, users, in_flight, numbers = reply
+        counts, settled, fields, users, in_flight, numbers, alive = reply
         ledger = dict(_pairs(fields))
         # A gateway that died may have sent exchanges that it never got to report as eligible.
         by_source: Counter[tuple[int, bytes]] = Counter()
@@ -67,8 +67,10 @@ class Ledger:
                 _, step, source = name.split(b"|", 2)
                 by_source[int(step), source] = max(by_source[int(step), source], int(n))
         eligible: Counter[int] = Counter()
-        for (at, _), total in by_source.items():
+        for (at, source), total in by_source.items():
             eligible[at] += total
+            if source in alive:  # It is about to report these.
+                in_flight += total - int(ledger.get(b"eligible|%d|%s" % (at, source), 0))
         counted = {Key.parse(name): int(n) for name, n in _pairs(counts)}
         # Likewise, a pair can be counted before its gateway reports the exposure.
         served = max(int(ledger.get(b"exposed", 0)), pairs_in(counted, live_only=True))

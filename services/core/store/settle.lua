@@ -7,9 +7,13 @@ local open, settled = rollout_key(rollout, 'open'), rollout_key(rollout, 'settle
 
 -- A tick's eligible count is final once every live gateway has reported past it.
 local reported = math.floor(now / tick_length) - 1
-for _, json in ipairs(redis.call('HVALS', GATEWAYS)) do
-  local gateway = cjson.decode(json)
-  if now - gateway.seen < lease then reported = math.min(reported, gateway.through) end
+local gateways, alive = redis.call('HGETALL', GATEWAYS), {}
+for i = 1, #gateways, 2 do
+  local gateway = cjson.decode(gateways[i + 1])
+  if now - gateway.seen < lease then
+    reported = math.min(reported, gateway.through)
+    table.insert(alive, gateways[i])
+  end
 end
 
 local waiting, in_flight = false, 0
@@ -36,4 +40,5 @@ return {
   redis.call('PFCOUNT', rollout_key(rollout, 'units')),
   in_flight,
   redis.call('HKEYS', rollout_key(rollout, 'epochs')),
+  alive,
 }

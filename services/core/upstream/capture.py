@@ -15,6 +15,7 @@ SIDE_EFFECT_HEADER = "X-Lastgood-Side-Effect"
 _A_TOKEN = re.compile(
     rb'"(content|text|delta|refusal|arguments|partial_json|thinking|reasoning_content)": ?"[^"]'
 )
+_FRAGMENT = 512 << 10
 _OVERLAP = 48
 """Bytes of one chunk that are searched again with the next, as a marker may straddle them."""
 
@@ -22,13 +23,15 @@ _OVERLAP = 48
 class Capture:
     __slots__ = ("_began", "_body", "_first_token", "_last_event", "_response", "_tail", "keeps")
 
-    def __init__(self, api: Api, response: Response, began: float, keeps: bool) -> None:
+    def __init__(
+        self, api: Api, response: Response, sent: bytes, began: float, keeps: bool
+    ) -> None:
         self._response, self._began, self.keeps = response, began, keeps
         self._body, self._tail = bytearray(), b""
         self._first_token = 0.0
         self._last_event = None
         if isinstance(api, LlmApi) and response.ok and self.is_events:
-            self._last_event = api.last_event
+            self._last_event = api.last_event_for(sent)
 
     def __len__(self) -> int:
         return len(self._body)
@@ -62,6 +65,12 @@ class Capture:
     def forget(self) -> None:
         self.keeps, self._body = False, bytearray()
 
+    def fragment(self, status: int) -> Answer:
+        """Of an answer that did not end. What came of it may still hold something forbidden."""
+        seen = bytes(self._body[:_FRAGMENT]) if self._response.ok and status != OVERSIZE else b""
+        acted = SIDE_EFFECT_HEADER in self._response.headers
+        return Answer(status, time.monotonic() - self._began, seen, acted=acted)
+
     def answer(self) -> Answer:
         response, seconds = self._response, time.monotonic() - self._began
         acted = SIDE_EFFECT_HEADER in response.headers
@@ -70,7 +79,7 @@ class Capture:
             retry_after = float(wait) if re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", wait) else 0
             return Answer(response.status, seconds, acted=acted, retry_after=retry_after)
         if self.is_oversize or self.awaits_last_event:
-            return Answer(OVERSIZE if self.is_oversize else BROKEN, seconds, acted=acted)
+            return self.fragment(OVERSIZE if self.is_oversize else BROKEN)
         media_type = response.headers.get(hdrs.CONTENT_TYPE, "").lower()
         encoding = response.headers.get(hdrs.CONTENT_ENCODING, "")
         if not (media_type + encoding).isascii():

@@ -50,7 +50,7 @@ class ShadowCall(NamedTuple):
     async def send(self, session: Session) -> Answer:
         if self.body is None:
             return Answer(400, 0)  # As the gateway would have answered.
-        began = time.monotonic()
+        began, capture = time.monotonic(), None
         try:
             async with (
                 asyncio.timeout(self.timeout),
@@ -58,9 +58,11 @@ class ShadowCall(NamedTuple):
                     self.method, self.url, CIMultiDict(self.headers), self.body, _NO_LIMIT
                 ) as response,
             ):
-                capture = Capture(self.api, response, began, keeps=True)
+                capture = Capture(self.api, response, self.body, began, keeps=True)
                 while not (response.content.at_eof() or capture.is_oversize):
                     capture.add(await response.content.readany())
                 return capture.answer()
         except (aiohttp.ClientError, OSError):
+            if capture is not None:
+                return capture.fragment(BROKEN)
             return Answer(BROKEN, time.monotonic() - began)
