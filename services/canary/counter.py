@@ -6,7 +6,7 @@ import msgspec
 
 from ..core.errors import BadInput
 from ..core.model.events import Observations
-from ..core.model.evidence import Key, Origin, Pair, Tally
+from ..core.model.evidence import Origin, Pair, Place, Tally
 from ..core.model.slicing import OVERALL
 from ..core.store import Store
 
@@ -21,23 +21,25 @@ async def count(store: Store, record: bytes) -> None:
 
 
 def tally(batch: Observations) -> Tally:
-    # Like is gathered with like, in plain tuples, before anything is multiplied out over slices.
+    """Cells are only sorted into lists here, which leaves the counting itself to C."""
     observations = batch.observations
-    alike = Counter([(o.tick, o.step, o.by_candidate, o.slices, o.cells) for o in observations])
-    amounts: defaultdict[tuple[int, int, bool, tuple[str, ...], str], int] = defaultdict(int)
-    for (tick, step, by_candidate, slices, cells), n in alike.items():
-        for cell in cells:
-            amounts[tick, step, by_candidate, slices, cell] += n
+    alike: defaultdict[tuple[int, int, bool, tuple[str, ...]], list[str]] = defaultdict(list)
     for seen in observations:
-        for cell, amount in seen.sums:
-            amounts[seen.tick, seen.step, seen.by_candidate, seen.slices, cell] += amount
-    counts: defaultdict[tuple[int, int, bool, str, str], int] = defaultdict(int)
-    for (tick, step, by_candidate, slices, cell), n in amounts.items():
-        for slice_name in (OVERALL, *slices):
-            counts[tick, step, by_candidate, cell, slice_name] += n
-    origins = Counter([(o.source, o.tick, o.step) for o in observations if o.is_final])
-    return Tally(
-        accounted=Counter({Origin(*origin): n for origin, n in origins.items()}),
-        counts=Counter({(key[0], Key(*key[1:])): n for key, n in counts.items()}),
-        has_pairs=any(Pair.of(key[4]) for key in amounts),
+        alike[seen.tick, seen.step, seen.by_candidate, seen.slices] += seen.cells
+    placed: defaultdict[Place, list[str]] = defaultdict(list)
+    for (tick, step, by_candidate, slices), cells in alike.items():
+        for name in (OVERALL, *slices):
+            placed[tick, step, by_candidate, name] += cells
+
+    total = Tally()
+    total.counts.update({place: Counter(cells) for place, cells in placed.items()})
+    for seen in [seen for seen in observations if seen.sums]:
+        for name in (OVERALL, *seen.slices):
+            for cell, amount in seen.sums:
+                total.counts[seen.tick, seen.step, seen.by_candidate, name][cell] += amount
+    origins = Counter(
+        [(seen.source, seen.tick, seen.step) for seen in observations if seen.is_final]
     )
+    total.accounted.update({Origin(*origin): n for origin, n in origins.items()})
+    total.has_pairs = any(Pair.of(cell) for cells in total.counts.values() for cell in cells)
+    return total

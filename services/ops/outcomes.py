@@ -3,7 +3,7 @@
 from ..core.errors import BadInput
 from ..core.model import evidence
 from ..core.model.events import tick_of
-from ..core.model.evidence import Key, Tally
+from ..core.model.evidence import Tally
 from ..core.model.policy import Policy
 from ..core.model.slicing import OVERALL
 from ..core.model.status import Outcome
@@ -21,8 +21,8 @@ async def report(context: Context, service: str, name: str, request_id: str) -> 
     known = (await store.catalog.document(Policy, rollout.policy)).outcomes
     if name not in known:
         raise BadInput(f"the policy lists no outcome '{name}'{suggestion(name, known)}")
-    key = Key(receipt.step, receipt.by_candidate, evidence.outcome(name, receipt.percent), OVERALL)
-    tally = Tally()
-    tally.counts[tick_of((await store.services.now()).timestamp()), key] = 1
+    tick, tally = tick_of((await store.services.now()).timestamp()), Tally()
+    cells = tally.counts[tick, receipt.step, receipt.by_candidate, OVERALL]
+    cells[evidence.outcome(name, receipt.percent)] = 1
     await store.ledger.commit(rollout.id, f"{rollout.id}:{name}:{receipt.unit}", 0, tally)
     return Outcome(message="counted")

@@ -122,7 +122,7 @@ def reason_for(error: Exception) -> str:
 
 def _differences(trial: Trial, grades: Grades) -> list[str]:
     baseline, candidate = trial.baseline, trial.candidate
-    why = sorted(grades.candidate - grades.baseline)
+    why = sorted(grades.candidate - grades.baseline) if grades.candidate else []
     if baseline.rank != candidate.rank:
         why.append("verdict" if min(baseline.rank, candidate.rank) >= 0 else "failure")
     elif baseline.declines != candidate.declines:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lastgood.canary.counter import tally
 from lastgood.core.grading.weight import UnitCap
 from lastgood.core.model.events import Observation, Observations
-from lastgood.core.model.evidence import FAILED, Epoch, Pair, Weight
+from lastgood.core.model.evidence import FAILED, Epoch, Key, Pair, Weight
 from lastgood.core.stats import betting, epochs
 from lastgood.core.stats.judge import Judge
 from lastgood.core.stats.table import table
@@ -189,8 +189,10 @@ def test_order_batching_and_merging_change_nothing(observations, draw, size):
     def judged(batches):
         merged = Counter()
         for batch in batches:
-            for (_, key), n in tally(Observations("w", 0, "r", batch)).counts.items():
-                merged[key] += n
+            for (_, step, live, name), cells in tally(
+                Observations("w", 0, "r", batch)
+            ).counts.items():
+                merged.update({Key(step, live, cell, name): n for cell, n in cells.items()})
         findings = Judge(documents.policy()).weigh(evidence(merged), 0)
         return findings.suspicion.tolist(), table(findings, evidence(merged))
 

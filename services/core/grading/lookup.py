@@ -14,6 +14,8 @@ def locator(path: str) -> Callable[[Reply], Any]:
     def locate(reply: Reply) -> Any:
         if reply.is_wrapped:
             for text in (reply.text, *(call.arguments for call in reply.tool_calls)):
+                if "{" not in text and "[" not in text:  # Prose, which is slow to fail on.
+                    continue
                 if (value := find(json_body.parse(text.encode()))) is not None:
                     return value
         return find(reply.document)

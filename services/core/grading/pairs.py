@@ -163,13 +163,14 @@ class PairGrader:
 
     def models(self, trial: Trial) -> list[str]:
         """Which model each side says it ran, for the model that it was asked for."""
-        cells = []
+        cells, requested = [], None
         for side, examiner, reading in (
             ("baseline", self._baseline, trial.baseline),
             ("candidate", self._candidate, trial.candidate),
         ):
             if reading.reply and reading.reply.model:
-                asked = examiner.release.manifest.request.set.get("model") or _requested(trial.body)
+                if not (asked := examiner.release.manifest.request.set.get("model")):
+                    asked = requested = requested or _requested(trial.body)
                 cell = _model_cell(side, str(asked)[:1_000], reading.reply.model[-100:])
                 if cell in self._models or len(self._models) < _MAX_MODELS:
                     self._models.add(cell)
@@ -187,8 +188,11 @@ class _Asks(msgspec.Struct):
     model: Any = None
 
 
-def _requested(body: bytes) -> object:
+_read_asks = msgspec.json.Decoder(_Asks).decode
+
+
+def _requested(body: bytes) -> Any:
     try:
-        return msgspec.json.decode(body, type=_Asks).model
+        return _read_asks(body).model
     except (ValueError, RecursionError):
         return None

@@ -75,6 +75,7 @@ class Timing(NamedTuple):
         return None
 
 
+@lru_cache(maxsize=1024)
 def scored(check: str, outcome: int) -> str:
     return f"score:{check}:{outcome}"
 
@@ -155,14 +156,18 @@ class Origin(NamedTuple):
     step: int
 
 
+Place = tuple[int, int, bool, str]
+"""A tick, a step, whether the candidate served, and a slice."""
+
+
 @dataclass
 class Tally:
     """Counts on their way to the store, where they are added exactly once."""
 
     eligible: Counter[Origin] = field(default_factory=Counter)
     accounted: Counter[Origin] = field(default_factory=Counter)
-    counts: Counter[tuple[int, Key]] = field(default_factory=Counter)
-    """By tick."""
+    counts: defaultdict[Place, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """The cells of each place."""
     exposed_requests: int = 0
     exposed_units: set[str] = field(default_factory=set)
     has_pairs: bool = False
@@ -172,7 +177,7 @@ class Tally:
     ) -> None:
         self.accounted[origin] += 1
         for name in (OVERALL, *slices):
-            self.counts[origin.tick, Key(origin.step, by_candidate, skipped(reason), name)] += 1
+            self.counts[origin.tick, origin.step, by_candidate, name][skipped(reason)] += 1
 
 
 class Epoch(NamedTuple):

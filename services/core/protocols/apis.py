@@ -84,9 +84,14 @@ def _events(stream: bytes) -> Iterator[bytes]:
 
 
 def _is_well_typed(reply: Reply) -> bool:
-    texts = (reply.text, reply.model or "", *(call.name for call in reply.tool_calls))
-    texts += tuple(other.text for other in reply.alternatives)
-    counts = reply.tokens or ()
-    return all(type(t) is str for t in texts) and all(
-        type(n) is int and 0 <= n < 1e9 for n in counts
+    tokens_in, tokens_out = reply.tokens or (0, 0)
+    if not (
+        type(tokens_in) is type(tokens_out) is int
+        and 0 <= min(tokens_in, tokens_out) <= tokens_in + tokens_out < 1e9
+    ):
+        return False
+    return (
+        type(reply.text) is type(reply.model or "") is str
+        and (not reply.tool_calls or all(type(call.name) is str for call in reply.tool_calls))
+        and all(map(_is_well_typed, reply.alternatives))
     )

@@ -1,6 +1,6 @@
 """A rollout's counts, in which nothing is counted twice and nothing vanishes."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -112,27 +112,22 @@ def _pairs(flat: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
 
 def _encode(producer: str, tally: Tally) -> bytes:
     ledger = Counter({"exposed": tally.exposed_requests, "flow": tally.eligible.total()})
-    counts: Counter[str] = Counter()
-    ticks: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    unfinished: Counter[int] = Counter()
     for side, sign, origins in (
         ("eligible", 1, tally.eligible),
         ("accounted", -1, tally.accounted),
     ):
         for origin, n in origins.items():
             ledger[f"{side}|{origin.step}|{origin.source}"] += n
-            ticks[origin.tick]["unfinished"] += sign * n
+            unfinished[origin.tick] += sign * n
     for origin, n in tally.accounted.items():
         if origin.source == producer:  # A gateway's own skips, which no worker will claim.
             ledger[f"sent|{origin.step}|{producer}"] += n
-    for (tick, key), n in tally.counts.items():
-        name = str(key)
-        counts[name] += n
-        ticks[tick][name] += n
     return msgspec.json.encode(
         {
             "ledger": ledger,
-            "counts": counts,
-            "ticks": ticks,
+            "counts": [(str(tick), *rest, cells) for (tick, *rest), cells in tally.counts.items()],
+            "unfinished": unfinished,
             "units": tally.exposed_units,
             "has_pairs": tally.has_pairs,
         }

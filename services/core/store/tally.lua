@@ -2,17 +2,26 @@
 
 local function add_tally(rollout, tally)
   local ledger, open = rollout_key(rollout, 'ledger'), rollout_key(rollout, 'open')
+  local counts, ticks = rollout_key(rollout, 'counts'), {}
 
-  local function add(key, increments)
-    for name, n in pairs(increments) do redis.call('HINCRBY', key, name, n) end
+  -- Each tick also keeps its own share, until settle.lua finds it complete.
+  local function tick_key(tick)
+    ticks[tick] = ticks[tick] or rollout_key(rollout, 'tick:' .. tick)
+    return ticks[tick]
   end
 
-  add(ledger, tally.ledger)
-  add(rollout_key(rollout, 'counts'), tally.counts)
-  -- Each tick also keeps its own share, until settle.lua finds it complete.
-  for tick, increments in pairs(tally.ticks) do
-    local key = rollout_key(rollout, 'tick:' .. tick)
-    add(key, increments)
+  for name, n in pairs(tally.ledger) do redis.call('HINCRBY', ledger, name, n) end
+  for tick, n in pairs(tally.unfinished) do redis.call('HINCRBY', tick_key(tick), 'unfinished', n) end
+  for _, place in ipairs(tally.counts) do
+    local tick, step, by_candidate, slice, cells = unpack(place)
+    local key, before = tick_key(tick), step .. (by_candidate and '|1|' or '|0|')
+    for cell, n in pairs(cells) do
+      local name, amount = before .. cell .. '|' .. slice, string.format('%d', n)  -- As Key spells it.
+      redis.call('HINCRBY', counts, name, amount)
+      redis.call('HINCRBY', key, name, amount)
+    end
+  end
+  for tick, key in pairs(ticks) do
     redis.call('EXPIRE', key, 3600)
     redis.call('ZADD', open, tick, tick)
   end
