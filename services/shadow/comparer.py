@@ -51,6 +51,7 @@ class Comparer:
         self._baseline = _Side("baseline", Examiner(policy, baseline))
         self._candidate = _Side("candidate", Examiner(policy, candidate))
         self._api_at = lru_cache(256)(lambda target: api_for(policy, decoded_path(target)))
+        self._releases = baseline, candidate
         self.grader = PairGrader(policy, self._baseline.examiner, self._candidate.examiner)
 
     def read_live(self, exchange: Exchange) -> Reading | None:
@@ -97,8 +98,7 @@ class Comparer:
         """Both calls, whichever is needed, so that a skip does not depend on who served."""
         api, policy, request = self._api(exchange), self._policy, exchange.request
         try:
-            theirs = ShadowCall.prepare(api, policy, self._baseline.examiner.release, request)
-            ours = ShadowCall.prepare(api, policy, self._candidate.examiner.release, request)
+            theirs, ours = ShadowCall.to_each(api, policy, self._releases, request)
         except ActsAtProvider:
             raise Skip("acts_at_provider") from None
         except Unavailable:

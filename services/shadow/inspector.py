@@ -4,7 +4,9 @@ import asyncio
 import logging
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from ..core.grading.examiner import Reading
 from ..core.grading.pairs import Grades, Trial
@@ -23,7 +25,7 @@ _GRADER_SECONDS = 10
 _UNGRADED = Grades()
 
 
-class Job(NamedTuple):
+class Job(Struct, frozen=True, gc=False):
     source: str
     exchange: Exchange
     live: Reading | None = None
@@ -50,7 +52,7 @@ class Inspector:
         live = self._comparer.read_live(job.exchange)
         if live:
             await self._screen(job, live)
-        return job._replace(live=live)
+        return Job(job.source, job.exchange, live)
 
     async def _screen(self, job: Job, candidate: Reading) -> None:
         if failed := await self._grade(self._grader.critical, job.exchange.request.body, candidate):
@@ -125,8 +127,9 @@ def _differences(trial: Trial, grades: Grades) -> list[str]:
     why = sorted(grades.candidate - grades.baseline) if grades.candidate else []
     if baseline.rank != candidate.rank:
         why.append("verdict" if min(baseline.rank, candidate.rank) >= 0 else "failure")
-    elif baseline.declines != candidate.declines:
-        why.append("refusal")
-    elif baseline.reply and candidate.reply and baseline.tools != candidate.tools:
-        why.append("tools")
+    elif (theirs := baseline.reply) and (ours := candidate.reply):
+        if theirs.declines != ours.declines:
+            why.append("refusal")
+        elif (theirs.tool_calls or ours.tool_calls) and baseline.tools != candidate.tools:
+            why.append("tools")
     return why

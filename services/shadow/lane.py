@@ -4,7 +4,8 @@ import asyncio
 import random
 import time
 from collections import deque
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ..core.model.events import TICK, Exchange
 from ..core.outage import Outage
@@ -17,7 +18,7 @@ _MAX_WAITING_BYTES = 32 << 20
 _BYTES_PER_EXCHANGE = 1_000
 
 
-class _Waiting(NamedTuple):
+class _Waiting(Struct, frozen=True, gc=False):
     job: Job
     size: int
     shed_at: float
@@ -57,6 +58,10 @@ class Lane:
         for _ in range(min(len(self._waiting), self._concurrency - self.calling)):
             self.calling += 1
             self._tasks.create_task(self._work())
+
+    @property
+    def has_backlog(self) -> bool:
+        return bool(self._waiting)
 
     def close(self, reason: str) -> None:
         """Make no more calls. Those under way finish and are counted."""
@@ -99,9 +104,9 @@ class Lane:
     async def _work(self) -> None:
         try:
             while self._waiting:
-                job, size, shed_at = self._waiting.popleft()
-                self._room += size
-                if time.monotonic() > shed_at:
+                waiting = self._waiting.popleft()
+                job, self._room = waiting.job, self._room + waiting.size
+                if time.monotonic() > waiting.shed_at:
                     self._inspector.skip(job, "shed")
                 elif self._allowance.is_backing_off:
                     self._inspector.skip(job, "throttled")

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-_BEAT = 0.02
+_BEAT = 0.04
 
 
 class Pulse:

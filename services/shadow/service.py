@@ -79,7 +79,7 @@ class Shadow:
         while True:
             await asyncio.sleep(0.25)
             with outage:
-                for service in [name for name, lane in self._lanes.items() if lane.calling]:
+                for service in [name for name, lane in self._lanes.items() if lane.has_backlog]:
                     await self._refresh(service)
 
     async def drain(self) -> None:

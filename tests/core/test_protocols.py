@@ -77,8 +77,8 @@ def test_what_the_manifest_leaves_alone_keeps_its_exact_spelling():
     release = documents.release("v1", request={"unset": ["seed", "store"]})
     body = b'{"id":123456789012345678901234567890,"t":1.10,"seed":1}'
 
-    for assemble, api in ((for_live, PLAIN), (for_shadow, CHAT)):
-        assert assemble(api, release, body) == b'{"id":123456789012345678901234567890,"t":1.10}'
+    for assembled in (for_live(PLAIN, release, body), *for_shadow(CHAT, [release], body)):
+        assert assembled == b'{"id":123456789012345678901234567890,"t":1.10}'
 
 
 def said(**message):

@@ -1,6 +1,6 @@
 """Everything that one release's answer says: its reply, its verdict, and what it cost."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from ..model.events import BROKEN, Answer
 from ..model.evidence import FAILED, REJECTED
@@ -18,18 +18,13 @@ LONG_ANSWER = 4_096
 """Tokens."""
 
 
-class Reading(NamedTuple):
+class Reading(Struct, frozen=True, gc=False):
     answer: Answer
     reply: Reply | None
     rank: int
     """Of its verdict, or else FAILED or REJECTED. Nothing unreadable passes as a verdict."""
     fragment: Reply | None = None
     """What there is of an answer that was cut off."""
-
-    @property
-    def declines(self) -> bool:
-        reply = self.reply
-        return bool(reply and (reply.refused or not (reply.text.strip() or reply.tool_calls)))
 
     @property
     def tools(self) -> frozenset[str]:

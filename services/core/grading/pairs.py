@@ -8,6 +8,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import Struct
 
 from ..model import evidence
 from ..model.evidence import NOT_ASKED, Pair, Weight, scored
@@ -22,7 +23,7 @@ _CALIBRATE_EVERY = 30
 _MAX_MODELS = 20
 
 
-class Trial(NamedTuple):
+class Trial(Struct, frozen=True, gc=False):
     """One request, and each answer that it got."""
 
     body: bytes
@@ -125,7 +126,7 @@ class PairGrader:
             if weighs and self._is_llm:
                 uses = bool(candidate.reply.tool_calls) - bool(baseline.reply.tool_calls)
                 cells += (
-                    scored("refusals", candidate.declines - baseline.declines),
+                    scored("refusals", candidate.reply.declines - baseline.reply.declines),
                     scored("tool_use", uses),
                 )
             if weighs and baseline.reply.tool_calls and again and again.reply:

@@ -1,5 +1,6 @@
 """Applies a manifest's `request` to a body. Live and mirrored calls share this."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import msgspec
@@ -23,20 +24,27 @@ class ActsAtProvider(Exception):
 def for_live(api: Api, release: Release, body: bytes) -> bytes:
     if not release.changes_requests:
         return body
-    return _encode(release, _apply(api, release, body))
+    return _encode(release, _apply(api, release, _fields(body)))
 
 
-def for_shadow(api: Api, release: Release, body: bytes) -> bytes:
-    if api is PLAIN:
-        return for_live(api, release, body)
-    fields = _apply(api, release, body)
-    try:
-        if api.acts_at_provider(fields):
-            raise ActsAtProvider
-    except ODD_SHAPE:
-        raise BadInput(_UNFIT) from None
-    api.leave_no_trace(fields)
-    return _encode(release, fields)
+def for_shadow(api: Api, releases: Sequence[Release], body: bytes) -> list[bytes | None]:
+    """The body for each release; None for one whose manifest cannot be applied to it."""
+    given: Fields | None = None
+    bodies: list[bytes | None] = []
+    for release in releases:
+        if api is PLAIN and not release.changes_requests:
+            bodies.append(body)
+            continue
+        try:
+            fields = _apply(api, release, given := given or _split(body))
+            if api.acts_at_provider(fields):
+                raise ActsAtProvider
+        except (BadInput, *ODD_SHAPE):
+            bodies.append(None)
+        else:
+            api.leave_no_trace(fields)
+            bodies.append(_encode(release, fields))
+    return bodies
 
 
 def conversation(api: Api, body: bytes) -> str | None:
@@ -46,10 +54,17 @@ def conversation(api: Api, body: bytes) -> str | None:
         return None
 
 
-def _apply(api: Api, release: Release, body: bytes) -> Fields:
-    changes = release.manifest.request
+def _fields(body: bytes) -> Fields:
     try:
-        fields: Fields = _split(body) | changes.set
+        return _split(body)
+    except ODD_SHAPE:
+        raise BadInput(_UNFIT) from None
+
+
+def _apply(api: Api, release: Release, given: Fields) -> Fields:
+    changes = release.manifest.request
+    fields = given | changes.set
+    try:
         if release.system_prompt is not None:
             api.set_prompt(fields, release.system_prompt, changes.replace_system_prompt)
         if release.tools is not None:

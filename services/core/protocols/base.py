@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from ..model.manifest import Release
 
@@ -18,7 +18,7 @@ class ToolCall(NamedTuple):
     arguments: str
 
 
-class Reply(NamedTuple):
+class Reply(Struct, frozen=True, gc=False):
     """An answer, whichever API it came through and whether or not it was streamed."""
 
     document: Any
@@ -33,6 +33,10 @@ class Reply(NamedTuple):
     reasoning: str = ""
     is_wrapped: bool = True
     """Whether the document is an API's envelope around the text, or the text itself, parsed."""
+
+    @property
+    def declines(self) -> bool:
+        return self.refused or not (self.tool_calls or self.text.strip())
 
 
 def value(fields: Fields, name: str, kind: Any = Any) -> Any:

@@ -7,13 +7,14 @@ proxies and payload types, which a release's caller never wants, cost more than 
 import asyncio
 import time
 from collections import deque
-from typing import NamedTuple, Self
+from typing import Self
 
 import aiohttp
 from aiohttp import hdrs
 from aiohttp.connector import Connection
 from aiohttp.http import HttpProcessingError
 from aiohttp.http_writer import _serialize_headers
+from msgspec import Struct
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
@@ -22,7 +23,7 @@ _KEEP_ALIVE = 1.5
 _BODILESS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
 
 
-class Response(NamedTuple):
+class Response(Struct, frozen=True, gc=False):
     status: int
     headers: CIMultiDictProxy[str]
     content: aiohttp.StreamReader

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from typing import Self
 
 import aiohttp
+from msgspec import Struct
 from multidict import CIMultiDict
 
-from ..errors import BadInput
 from ..model.events import BROKEN, Answer, Request
 from ..model.manifest import Release
 from ..model.policy import Policy
@@ -22,30 +23,32 @@ SHADOW_HEADER = "X-Lastgood-Shadow"
 _NO_LIMIT = aiohttp.ClientTimeout()
 
 
-class ShadowCall(NamedTuple):
+class ShadowCall(Struct, frozen=True, gc=False):
     api: Api
     method: str
     url: str
-    headers: dict[str, str]
+    headers: CIMultiDict[str]
     body: bytes | None
     """None if the manifest cannot be applied to the request."""
     timeout: float
 
     @classmethod
-    def prepare(cls, api: Api, policy: Policy, release: Release, request: Request) -> Self:
-        """Raises ActsAtProvider if it would have effects, and Unavailable for a missing secret."""
-        base = release.manifest.shadow_upstream
-        assert base, "a rollout does not start without one"
-        headers = {
-            **request.headers,
-            **authorization(api, policy, release, base),
-            SHADOW_HEADER: "1",
-        }
-        try:
-            body = for_shadow(api, release, request.body)
-        except BadInput:
-            body = None
-        return cls(api, request.method, base + request.target, headers, body, policy.timeout)
+    def to_each(
+        cls, api: Api, policy: Policy, releases: Sequence[Release], request: Request
+    ) -> list[Self]:
+        """Raises ActsAtProvider if one would have effects, and Unavailable for a missing secret."""
+        calls = []
+        for release, body in zip(releases, for_shadow(api, releases, request.body), strict=True):
+            base = release.manifest.shadow_upstream
+            assert base, "a rollout does not start without one"
+            headers = CIMultiDict(request.headers)
+            headers[SHADOW_HEADER] = "1"
+            if release.manifest.credential:
+                headers.update(authorization(api, policy, release, base))
+            calls.append(
+                cls(api, request.method, base + request.target, headers, body, policy.timeout)
+            )
+        return calls
 
     async def send(self, session: Session) -> Answer:
         if self.body is None:
@@ -55,7 +58,7 @@ class ShadowCall(NamedTuple):
             async with (
                 asyncio.timeout(self.timeout),
                 session.request(
-                    self.method, self.url, CIMultiDict(self.headers), self.body, _NO_LIMIT
+                    self.method, self.url, self.headers, self.body, _NO_LIMIT
                 ) as response,
             ):
                 capture = Capture(self.api, response, self.body, began, keeps=True)
