@@ -1,0 +1,1 @@
+"""Seeded rollouts, decided by lastgood's own code and by re-implementations of its peers' rules."""
