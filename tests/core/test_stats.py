@@ -201,3 +201,13 @@ def test_order_batching_and_merging_change_nothing(observations, draw, size):
     assert judged([shuffled[n : n + size] for n in range(0, len(shuffled), size)]) == judged(
         [observations]
     )
+
+
+def test_the_quick_sum_over_windows_is_the_plain_one():
+    draw = np.random.default_rng(1)
+    found, limits = draw.poisson([2, 30, 6], (9, 50, 3)).astype(float), draw.uniform(0, 0.2, 50)
+    stakes = epochs.log_stakes(3, [1, 2, 4, 6, 7])
+
+    quick = betting.evidence_of_all_windows(found, limits, stakes, betting.log_returns(limits))
+
+    assert np.allclose(quick, betting.log_total(betting.evidence_in_windows(found, limits, stakes)))

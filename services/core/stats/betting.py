@@ -19,13 +19,20 @@ Flags = NDArray[np.bool_]
 
 OUTCOMES = np.array([-1.0, 0.0, 1.0])
 BETS = np.array([0.02, 0.05, 0.1, 0.2, 0.35, 0.55, 0.75, 0.95])
+_EVENLY = np.full(len(BETS), 1 / len(BETS))
+_SATURATED, _NOTHING = 600, 1e-9
 
 
 def evidence_above(counts: Floats, limit: Floats) -> Floats:
     """That the mean is above the limit: the wealth, averaged over the bets."""
+    return log_mean(np.einsum("...o,...ob->...b", counts, log_returns(limit)))
+
+
+def log_returns(limit: Floats) -> Floats:
+    """By [..., outcome, bet]."""
     limit = limit[..., None, None]
-    returns = np.log1p(BETS * (OUTCOMES[:, None] - limit) / (1 + limit))
-    return log_mean(np.einsum("...o,...ob->...b", counts, returns))
+    returns: Floats = np.log1p(BETS * (OUTCOMES[:, None] - limit) / (1 + limit))
+    return returns
 
 
 def evidence_under(counts: Floats, limit: Floats) -> Floats:
@@ -33,15 +40,30 @@ def evidence_under(counts: Floats, limit: Floats) -> Floats:
 
 
 def evidence_in_windows(counts: Floats, limit: Floats, stakes: Floats) -> Floats:
-    """By [window, test]: the wealth of a gambler who joined where each window begins.
-
-    One whose mean is within the limit has won nothing. Nearly all are such, and are not computed.
-    """
-    worse, better = counts[..., 2], counts[..., 0]
-    window, test = np.nonzero(worse - better > limit * (worse + better + counts[..., 1]))
-    wealth = np.full(worse.shape, -np.inf)
+    """By [window, test]: the wealth of a gambler who joined where each window begins."""
+    window, test = _past_the_limit(counts, limit)
+    wealth = np.full(counts.shape[:-1], -np.inf)
     wealth[window, test] = evidence_above(counts[window, test], limit[test]) + stakes[window]
     return wealth
+
+
+def evidence_of_all_windows(
+    counts: Floats, limit: Floats, stakes: Floats, returns: Floats
+) -> Floats:
+    """The `log_total` of `evidence_in_windows`, sooner, given the limits' `log_returns`."""
+    window, test = _past_the_limit(counts, limit)
+    by_bet = np.einsum("no,nob->nb", counts[window, test], returns.take(test, axis=0))
+    wealth = np.exp(np.minimum(by_bet, _SATURATED)) @ _EVENLY * np.exp(stakes)[window]
+    total: Floats = np.log(np.bincount(test, wealth, len(limit)) + _NOTHING)
+    return total
+
+
+def _past_the_limit(counts: Floats, limit: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """A gambler whose mean is within the limit has won nothing, and nearly all are such."""
+    worse, better = counts[..., 2], counts[..., 0]
+    past = worse - better > limit * (worse + better + counts[..., 1])
+    window, test = np.divmod(np.flatnonzero(past), len(limit))
+    return window, test
 
 
 def evidence_of_excess(ours: Floats, theirs: Floats, share: Floats, factors: Floats) -> Floats:
@@ -62,7 +84,7 @@ def log_mean(logs: Floats) -> Floats:
 
 def log_total(logs: Floats) -> Floats:
     """Over the first axis. It saturates far beyond any threshold."""
-    total: Floats = np.log(np.exp(np.minimum(logs, 600)).sum(axis=0) + 1e-9)
+    total: Floats = np.log(np.exp(np.minimum(logs, _SATURATED)).sum(axis=0) + _NOTHING)
     return total
 
 

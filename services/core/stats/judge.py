@@ -13,7 +13,7 @@ from ..model.slicing import OVERALL
 from . import betting
 from .betting import Flags, Floats
 from .checks import Test, tests_of
-from .scorer import BASELINE, BASELINE_BAD, CANDIDATE, LIVE, Counted, Scorer, Scores
+from .scorer import BASELINE, BASELINE_BAD, CANDIDATE, LIVE, Counted, Scorer, Scores, of_tests
 
 NEAR_A_BREACH = math.log(20)
 
@@ -39,6 +39,7 @@ class Judge:
         self.tests = tests = list(tests_of(policy))
         self.scorer = Scorer(policy, tests)
         self.means = np.array([test.highest_mean for test in tests], float)
+        self.returns = betting.log_returns(self.means)
         self.overall = np.array([test.slice == OVERALL for test in tests], bool)
         self.binding = np.array([not policy.only_observes(t.check, t.slice) for t in tests], bool)
         critical = np.array(
@@ -80,7 +81,7 @@ class Findings:
         judge, scores = self.judge, self.scores
         evidence = np.stack(
             [
-                betting.log_total(betting.evidence_in_windows(scope, judge.means, scores.stakes))
+                betting.evidence_of_all_windows(scope, judge.means, scores.stakes, judge.returns)
                 for scope in scores.against
             ]
         )
@@ -97,7 +98,7 @@ class Findings:
         rate is known a hundred times better, and then one rare event is worth far more.
         """
         rows = self.judge.between_arms
-        arms = self.scores.arms[:, :, rows]
+        arms = of_tests(self.scores.arms, rows)
         sizes = arms[..., 0] + arms[..., 1] + arms[..., 2]
         allowed = arms[BASELINE, ..., BASELINE_BAD] + self.judge.means[rows] * sizes[BASELINE]
         share = sizes[CANDIDATE] / np.maximum(sizes[BASELINE] + sizes[CANDIDATE], 1)

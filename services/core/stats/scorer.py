@@ -49,9 +49,8 @@ class Scorer:
         self._policy = policy
         self._series = list(dict.fromkeys(test.series for test in tests))
         place = {series: n for n, series in enumerate(self._series)}
-        self._places = np.array(
-            [self.slices[t.slice] * len(place) + place[t.series] for t in tests], int
-        )
+        places = [self.slices[t.slice] * len(place) + place[t.series] for t in tests]
+        self._places = 4 * np.array(places, int) + np.arange(4)[:, None]
         self._weights = np.zeros((3, 0, len(self._series) * 4))
         rows = {(test.check, test.slice): row for row, test in enumerate(tests)}
         failing = [name for name in self.slices if ("errors", name) in rows]
@@ -102,22 +101,23 @@ class Scorer:
 
     def score(self, counted: Counted) -> Scores:
         weights, steps = self._weights, counted.settled.shape[1]
-        by_step = self._by_test(
-            counted.everything @ weights[_AT_ONCE] + counted.settled @ weights[_ONCE_SETTLED]
-        )
-        arms = self._by_test(counted.settled @ weights[_TOWARD_CLEAR])
-        windows = np.empty((2, steps + len(counted.epochs), *by_step.shape[2:]))
+        by_slice = counted.everything @ weights[_AT_ONCE]
+        by_slice += counted.settled @ weights[_ONCE_SETTLED]
+        by_step = self._by_test(by_slice)
+        arms = self._by_test(np.matmul(counted.settled, weights[_TOWARD_CLEAR], out=by_slice))
+        windows = np.empty((2, steps + len(counted.epochs), *self._places.shape)).swapaxes(2, 3)
         windows[:, steps - 1] = by_step[:, -1]
         for step in reversed(range(steps - 1)):
             np.add(windows[:, step + 1], by_step[:, step], out=windows[:, step])
         for n, start in enumerate(counted.epochs.values(), steps):
             np.subtract(by_step[:, -1], start, out=windows[:, n])
-        favouring = arms[..., :3].copy()
+        favouring = arms[..., :3].copy(order="K")
         if self._overall_errors is not None:
             self._allow_for_background(counted, windows, favouring, arms)
         windows[POOLED] += windows[LIVE]  # Until here, it held only what the baseline served.
+        favouring[BASELINE] += favouring[CANDIDATE]
         stakes = epochs.log_stakes(steps - 1, list(counted.epochs))
-        return Scores(windows[..., :3], stakes, favouring[BASELINE] + favouring[CANDIDATE], arms)
+        return Scores(windows[..., :3], stakes, favouring[BASELINE], arms)
 
     def _allow_for_background(
         self, counted: Counted, windows: Floats, favouring: Floats, arms: Floats
@@ -134,8 +134,8 @@ class Scorer:
             extra = sizes[:, self._errors] / np.maximum(sizes[:, [self._overall_errors]], 1)
             for column in (1, BASELINE_BAD):
                 arms[BASELINE, :, :, column][:, self._errors] += extra * turned_away[:, None]
-        likely, at_most = _excess(arms[:, :, self._errors].sum(axis=1))
-        at_most = np.maximum(at_most, _excess(windows[:, :, self._errors])[1])
+        likely, at_most = _excess(of_tests(arms, self._errors).sum(axis=1))
+        at_most = np.maximum(at_most, _excess(of_tests(windows, self._errors))[1])
         _shift(windows[CANDIDATE], self._borrowers, at_most[:, self._lenders], source=1, to=0)
         _shift(favouring[CANDIDATE], self._borrowers, likely[self._lenders], source=1, to=0)
         _shift(favouring[BASELINE], self._errors, likely, source=0, to=1)
@@ -148,7 +148,14 @@ class Scorer:
         return dense
 
     def _by_test(self, by_slice: Floats) -> Floats:
-        return by_slice.reshape(*by_slice.shape[:-2], -1, 4).take(self._places, axis=-2)
+        """By [..., test, count]. In memory each count is a row, which is how they are read."""
+        flat = by_slice.reshape(*by_slice.shape[:-2], -1)
+        return flat.take(self._places, axis=-1, mode="clip").swapaxes(-1, -2)
+
+
+def of_tests(counts: Floats, rows: np.ndarray) -> Floats:
+    """As `counts[..., rows, :]`, but faster in the layout that scores have."""
+    return counts.swapaxes(-1, -2).take(rows, axis=-1).swapaxes(-1, -2)
 
 
 def _excess(counts: Floats) -> tuple[Floats, Floats]:
@@ -161,9 +168,9 @@ def _excess(counts: Floats) -> tuple[Floats, Floats]:
 
 def _shift(counts: Floats, rows: np.ndarray, share: Floats, source: int, to: int) -> None:
     """In these tests, move a share of the pairs from one outcome to another."""
-    theirs = counts[:, rows]
+    theirs = of_tests(counts, rows)
     moved = np.minimum(
         share * (theirs[..., 0] + theirs[..., 1] + theirs[..., 2]), theirs[..., source]
     )
-    counts[:, rows, source] -= moved
-    counts[:, rows, to] += moved
+    counts[:, rows, source] = theirs[..., source] - moved
+    counts[:, rows, to] = theirs[..., to] + moved
