@@ -211,3 +211,17 @@ def test_the_quick_sum_over_windows_is_the_plain_one():
     quick = betting.evidence_of_all_windows(found, limits, stakes, betting.log_returns(limits))
 
     assert np.allclose(quick, betting.log_total(betting.evidence_in_windows(found, limits, stakes)))
+
+
+@pytest.mark.parametrize("share", [0.01, 0.25, 0.9])
+@pytest.mark.parametrize("rate", [0.01, 0.05, 0.3])
+def test_comparing_the_arms_after_every_few_requests_keeps_the_false_alarm_rate(share, rate):
+    draw = np.random.default_rng(1)
+    sizes = draw.poisson(20 * np.array([share, 1 - share])[:, None, None], (2, 500, 200))
+    events, sizes = (
+        x.cumsum(axis=-1).reshape(2, 1, -1) for x in (draw.binomial(sizes, rate), sizes)
+    )
+
+    odds = betting.evidence_of_odds(events, sizes, np.array([0.05]), np.array([2.5, 5, 10, 20]))
+
+    assert (betting.log_mean(odds).reshape(500, -1).max(axis=1) >= np.log(20)).mean() <= 0.05

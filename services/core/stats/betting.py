@@ -76,6 +76,23 @@ def evidence_of_excess(ours: Floats, theirs: Floats, share: Floats, factors: Flo
     return wealth
 
 
+def evidence_of_odds(events: Floats, sizes: Floats, usual: Floats, factors: Floats) -> Floats:
+    """By [test, factor]: that an event's odds are that many times higher on our side.
+
+    Counts are by [ours or theirs, step, test]. Beside the bet that events fall on our side, there
+    is one that the other requests fall on theirs. `usual` is a guess at the events' rate, which
+    sizes the two bets and has no bearing on their fairness.
+    """
+    share = sizes[0] / np.maximum(sizes[0] + sizes[1], 1)
+    fewer = 1 / (1 + usual[:, None] * (factors - 1))
+    on_events = evidence_of_excess(events[0], events[1], share, factors * fewer)
+    others = sizes - events
+    wealth: Floats = (on_events + evidence_of_excess(others[0], others[1], share, fewer)).sum(
+        axis=0
+    )
+    return wealth
+
+
 def log_mean(logs: Floats) -> Floats:
     peak = logs.max(axis=-1, keepdims=True)
     total: Floats = np.log(np.exp(logs - peak).sum(axis=-1)) + peak[..., 0]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model.evidence import Evidence
+from ..model.evidence import QUANTILES, Evidence
 from ..model.policy import Policy
 from ..model.slicing import OVERALL
 from . import betting
@@ -48,6 +48,8 @@ class Judge:
         self.must_clear = (self.overall | critical) & self.binding
         self.needs_samples = np.array([test.needs_samples for test in tests], bool)
         self.between_arms = np.flatnonzero([test.is_of_rare_events for test in tests])
+        tails = [1 - QUANTILES.get(test.series.quantile or "", 1) for test in tests]
+        self.usual_rates = (self.means + tails)[self.between_arms]
 
         # Half of the budget is for the overall tests and half for the slices; each has two scopes.
         overall = (self.overall & self.binding).sum() + len(policy.outcomes)
@@ -97,13 +99,20 @@ class Findings:
         A pair can at most double a stake. But while the candidate serves 1%, the baseline's own
         rate is known a hundred times better, and then one rare event is worth far more.
         """
-        rows = self.judge.between_arms
-        arms = of_tests(self.scores.arms, rows)
+        judge, rows = self.judge, self.judge.between_arms
+        arms = of_tests(self.scores.arms, rows)[[CANDIDATE, BASELINE]]
         sizes = arms[..., 0] + arms[..., 1] + arms[..., 2]
-        allowed = arms[BASELINE, ..., BASELINE_BAD] + self.judge.means[rows] * sizes[BASELINE]
-        share = sizes[CANDIDATE] / np.maximum(sizes[BASELINE] + sizes[CANDIDATE], 1)
-        by_step = betting.evidence_of_excess(arms[CANDIDATE, ..., 2], allowed, share, _FACTORS)
-        return betting.log_mean(by_step.sum(axis=0))
+        allowed = arms[1, ..., BASELINE_BAD] + judge.means[rows] * sizes[1]
+        events = np.stack([arms[0, ..., 2], allowed])
+        # The rest have won nothing, and are nearly all.
+        worse = np.flatnonzero((events[0] * sizes[1] > events[1] * sizes[0]).any(axis=0))
+        evidence = np.full(len(rows), -np.inf)
+        if worse.size:
+            odds = betting.evidence_of_odds(
+                events[..., worse], sizes[..., worse], judge.usual_rates[worse], _FACTORS
+            )
+            evidence[worse] = betting.log_mean(odds)
+        return evidence
 
     @cached_property
     def _binding_suspicion(self) -> Floats:
