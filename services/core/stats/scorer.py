@@ -101,11 +101,16 @@ class Scorer:
 
     def score(self, counted: Counted) -> Scores:
         weights, steps = self._weights, counted.settled.shape[1]
+        # As one block, the allocator keeps it between looks. Apart, they are paged in each time.
+        block = np.empty((2 * (3 * steps + len(counted.epochs)), *self._places.shape))
+        by_step, arms, windows = (
+            part.reshape(2, len(part) // 2, *self._places.shape).swapaxes(2, 3)
+            for part in (block[: 2 * steps], block[2 * steps : 4 * steps], block[4 * steps :])
+        )
         by_slice = counted.everything @ weights[_AT_ONCE]
         by_slice += counted.settled @ weights[_ONCE_SETTLED]
-        by_step = self._by_test(by_slice)
-        arms = self._by_test(np.matmul(counted.settled, weights[_TOWARD_CLEAR], out=by_slice))
-        windows = np.empty((2, steps + len(counted.epochs), *self._places.shape)).swapaxes(2, 3)
+        self._by_test(by_slice, by_step)
+        self._by_test(np.matmul(counted.settled, weights[_TOWARD_CLEAR], out=by_slice), arms)
         windows[:, steps - 1] = by_step[:, -1]
         for step in reversed(range(steps - 1)):
             np.add(windows[:, step + 1], by_step[:, step], out=windows[:, step])
@@ -147,10 +152,11 @@ class Scorer:
                 dense[int(by_candidate), at, self.slices[name], self.cells[cell]] = n
         return dense
 
-    def _by_test(self, by_slice: Floats) -> Floats:
+    def _by_test(self, by_slice: Floats, into: Floats | None = None) -> Floats:
         """By [..., test, count]. In memory each count is a row, which is how they are read."""
         flat = by_slice.reshape(*by_slice.shape[:-2], -1)
-        return flat.take(self._places, axis=-1, mode="clip").swapaxes(-1, -2)
+        out = None if into is None else into.swapaxes(-1, -2)
+        return flat.take(self._places, axis=-1, out=out, mode="clip").swapaxes(-1, -2)
 
 
 def of_tests(counts: Floats, rows: np.ndarray) -> Floats:
