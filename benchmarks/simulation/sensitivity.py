@@ -7,7 +7,7 @@ from .rows import Row
 from .world import Conditions
 
 FLOORS = {0.15: 711, 0.20: 201, 0.30: 77, 0.50: 35, 1.00: 15}
-"""By true weakening: ln(tests / alpha) / KL, for 60 tests at 1% and a limit of 10%."""
+"""By true weakening: roughly ln(tests / alpha) / KL, for a limit of 10%."""
 _ENFORCED_PER_SECOND, _LOOKS_PER_FLOOR = 10, 20
 
 

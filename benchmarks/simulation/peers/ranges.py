@@ -23,7 +23,7 @@ _Singles = NDArray[np.float32]
 _SAMPLINGS = (*product((10, 30, 60), (1, 40, 200)), (20, 200), (300, 1), (300, 40))
 """Seconds in an interval, and the fewest requests that it is judged on."""
 _FAILURES = np.array([1, 2, 3, 4, 6, 10, 15])
-_WIDTHS = ((0, 0.9), (0, 1), (0, 1.15), (0, 1.4), (2, 1), (4, 1), (6, 1.1), (6, 1.4), (6, 2))
+_WIDTHS = (*product([0], (0.9, 1, 1.15, 1.3, 1.6, 2.5)), (2, 1), (4, 1), (6, 1.1), (6, 1.6))
 """Take the range that suits so many places fewer in `_FAILURES`, and widen it by this factor."""
 _FEWER, _FACTORS = np.array(_WIDTHS).T
 _RANGE_OF = np.maximum(np.arange(len(_FAILURES))[:, None] - _FEWER.astype(int), 0)
