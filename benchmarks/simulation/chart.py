@@ -7,7 +7,7 @@ from .report import amount
 from .rows import BAD
 from .study import Study
 
-_WIDTH, _LEFT, _TOP, _ROW, _BAR, _DECADE = 760, 280, 76, 46, 11, 100
+_WIDTH, _LEFT, _TOP, _ROW, _BAR, _DECADE = 790, 280, 76, 46, 11, 100
 _SERIES = {
     "lastgood, default settings": "#0b6bcb",
     "best peer, one setting for all faults": "#8b949e",
