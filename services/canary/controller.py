@@ -4,7 +4,8 @@ import asyncio
 import logging
 import time
 
-from ..core.errors import LastgoodError
+import redis
+
 from ..core.model.audit import Decision, Finding
 from ..core.model.evidence import Epoch, pairs_in
 from ..core.model.slicing import OVERALL
@@ -33,14 +34,19 @@ class Controller:
 
     async def run(self) -> None:
         outage = Outage("judge rollouts")
+        troubles: dict[str, type] = {}
         while True:
             began = time.monotonic()
             with outage:
                 for service in await self._store.services.names():
                     try:
                         await self.look_at(service)
-                    except LastgoodError as error:
-                        log.error("cannot judge %s: %s", service, error)
+                    except (redis.ConnectionError, redis.TimeoutError):
+                        raise
+                    except Exception as error:  # The other services must still be judged.
+                        if troubles.get(service) is not type(error):
+                            log.exception("cannot judge %s", service)
+                        troubles[service] = type(error)
             # With hundreds of slices a look takes a while, and counting needs the time more.
             await asyncio.sleep(min(max(_INTERVAL, 3 * (time.monotonic() - began)), 1))
 

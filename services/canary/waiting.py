@@ -37,7 +37,7 @@ def _coverage(at: Situation) -> str | None:
     gaps = [
         _gap(at, overall, "requests"),
         *(
-            _gap(at, at.evidence.fates(at.rollout.step, name), f"requests in {name}")
+            _gap(at, at.evidence.fates(at.rollout.step, name), f"requests in {name}", name)
             for name in sorted(at.policy.critical_slices)
         ),
         _gap(
@@ -49,12 +49,21 @@ def _coverage(at: Situation) -> str | None:
     return next(filter(None, gaps), None)
 
 
+def _turned_away_by_candidate(at: Situation, slice_name: str) -> int:
+    """At most: its 401s are counted as failures, and it gets as many bad tokens as the baseline."""
+    baseline = at.evidence.fates(None, slice_name, by_candidate=False)
+    candidate = at.evidence.fates(at.rollout.step, slice_name, by_candidate=True)
+    rate = baseline.skipped.get("unauthorized", 0) / max(baseline.eligible, 1)
+    return min(round(rate * candidate.eligible), candidate.failed)
+
+
 def _owed(coverage: Coverage) -> int:
     return coverage.eligible - sum(coverage.skipped.get(why, 0) for why in _NOT_OWED)
 
 
-def _gap(at: Situation, coverage: Coverage, what: str) -> str | None:
-    if coverage.compared >= at.policy.coverage * (owed := _owed(coverage)):
+def _gap(at: Situation, coverage: Coverage, what: str, slice_name: str = OVERALL) -> str | None:
+    owed = _owed(coverage) - _turned_away_by_candidate(at, slice_name)
+    if coverage.compared >= at.policy.coverage * owed:
         return None
     rest = {"failed": coverage.failed, "lost": coverage.lost, "in flight": coverage.in_flight}
     rest |= {f"skipped as {why}": n for why, n in coverage.skipped.items() if why not in _NOT_OWED}

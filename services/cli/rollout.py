@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
-from ..core.errors import LastgoodError
+from ..core.errors import BadInput
 from .connect import Actor, console
 from .output import Json, say
 
@@ -35,12 +35,12 @@ def start(
         Lift the kill on a release that was rolled back.
     """
     client = console(actor)
-    started = client.post("services", service, "rollout", "start", release=release, retry=retry)
-    try:
+    try:  # First, while the last rollout's mix of traffic is still the latest.
         forecast = client.get("services", service, "plan")
         outlook = forecast["message"]
-    except LastgoodError:  # The rollout has started, and that is what the exit code must say.
+    except BadInput:
         forecast, outlook = None, f"For a forecast, run `lastgood plan {service} --rate N`."
+    started = client.post("services", service, "rollout", "start", release=release, retry=retry)
     say({"message": f"{started['message']}\n{outlook}", "plan": forecast}, as_json)
 
 

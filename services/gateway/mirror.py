@@ -59,7 +59,7 @@ class Mirror:
         service, rollout = table.service, table.rollout.id
         request, answer = exchange.request, exchange.answer
         if answer and answer.status in (401, 403) and not exchange.by_candidate:
-            self.skip(rollout, exchange, "unauthorized")
+            self.skip(rollout, exchange, "unauthorized", table.slicer.slices(request))
             return
         if answer and answer.status == LEFT and not exchange.by_candidate:
             self.skip(rollout, exchange, "client_left", table.slicer.slices(request))

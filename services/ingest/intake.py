@@ -2,11 +2,12 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from ..core.errors import BadInput, NotFound, Unavailable
 from ..core.model.events import Answer, Exchange
+from ..core.protocols.apis import api_for
 from ..core.routing.table import Table, decoded_path
 from ..core.store import Store
 from ..gateway.edge import Edge
@@ -40,9 +41,7 @@ class Intake:
             if reason := _why_ignored(event, table, now):
                 ignored[reason] += 1
             else:
-                wanted[table].append(
-                    (event, _exchange(event, table, tick, self._mirror.pseudonym(event.unit)))
-                )
+                wanted[table].append((event, _exchange(event, table, tick, self._mirror.pseudonym)))
 
         accepted = 0
         for table, offered in wanted.items():
@@ -71,7 +70,8 @@ class Intake:
             tick, step = self._router.tick(began), table.rollout.step
             self._mirror.expect(table.rollout.id, tick, step)
             request = table.anonymiser.request(method, target, headers, body)
-            self._mirror.send(table, Exchange(tick, step, False, request, None))
+            unit = self._mirror.pseudonym(_unit(table, target, headers, body))
+            self._mirror.send(table, Exchange(tick, step, False, request, None, unit))
 
     def _table(self, service: str, monotonic: float) -> Table:
         table = self._router.tables.get(service)
@@ -98,7 +98,9 @@ def _why_ignored(event: Event, table: Table, now: float) -> str | None:
     return None if table.samples(event.id) else "not_sampled"
 
 
-def _exchange(event: Event, table: Table, tick: int, unit: str) -> Exchange:
+def _exchange(
+    event: Event, table: Table, tick: int, pseudonym: Callable[[str | None], str]
+) -> Exchange:
     rollout = table.rollout
     assert rollout
     sent, got = event.request, event.answer
@@ -106,6 +108,7 @@ def _exchange(event: Event, table: Table, tick: int, unit: str) -> Exchange:
     request = table.anonymiser.request(
         sent.method.upper(), sent.path, headers, events.content(sent.body)
     )
+    unit = pseudonym(event.unit or _unit(table, sent.path, headers, request.body))
     answer = None
     if got:
         answer = Answer(got.status, got.seconds, events.content(got.body), got.content_type.lower())
@@ -113,3 +116,7 @@ def _exchange(event: Event, table: Table, tick: int, unit: str) -> Exchange:
     return Exchange(
         tick, step, bool(got and got.release == rollout.candidate), request, answer, unit
     )
+
+
+def _unit(table: Table, target: str, headers: Mapping[str, str], body: bytes) -> str | None:
+    return table.unit(api_for(table.policy, decoded_path(target)), headers, body)

@@ -5,7 +5,7 @@ import pytest
 from lastgood.canary.advance import RollBack, Step, advance
 from lastgood.canary.situation import Situation
 from lastgood.canary.waiting import split_warning, waiting_for
-from lastgood.core.model.evidence import Key, Pair, Weight, skipped
+from lastgood.core.model.evidence import FAILED, Key, Pair, Weight, skipped
 from lastgood.core.model.state import Hold, Rollout
 from lastgood.core.stats.judge import Judge
 
@@ -172,3 +172,13 @@ def test_a_live_split_that_departs_from_the_stages_is_reported(live, reported):
     )
 
     assert bool(split_warning(situation(found, stage=1))) == reported
+
+
+def test_bad_tokens_that_both_releases_turn_away_do_not_lower_coverage():
+    healthy = {pair: 93 * n for pair, n in HEALTHY.items()}
+    found = counts(healthy, step=1) + counts(
+        healthy | {Pair(ALLOW, FAILED): 7_000}, step=1, live=True
+    )
+    found += Counter({Key(1, False, skipped("unauthorized"), "all"): 7_000})
+
+    assert advance(situation(evidence(found), stage=1)) == Step()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lastgood.canary.counter import tally
 from lastgood.core.grading.weight import UnitCap
 from lastgood.core.model.events import Observation, Observations
-from lastgood.core.model.evidence import FAILED, Epoch, Key, Pair, Weight
+from lastgood.core.model.evidence import FAILED, Epoch, Key, Pair, Weight, skipped
 from lastgood.core.stats import betting, epochs
 from lastgood.core.stats.judge import Judge
 from lastgood.core.stats.table import table
@@ -225,3 +225,31 @@ def test_comparing_the_arms_after_every_few_requests_keeps_the_false_alarm_rate(
     odds = betting.evidence_of_odds(events, sizes, np.array([0.05]), np.array([2.5, 5, 10, 20]))
 
     assert (betting.log_mean(odds).reshape(500, -1).max(axis=1) >= np.log(20)).mean() <= 0.05
+
+
+@pytest.mark.parametrize("checks", [{}, {"errors": False}])
+@pytest.mark.parametrize("turned_away", [False, True])
+def test_a_live_fault_that_both_arms_meet_later_and_in_one_slice_is_no_breach(checks, turned_away):
+    slices = {"plan": {"from": "header:X-Plan", "values": ["free"]}}
+    judge, free = Judge(documents.policy(checks=checks, slices=slices)), ["plan=free"]
+    found = counts({pair: 60 * n for pair, n in HEALTHY.items()}, slices=free)
+    for live, size in ((False, 3), (True, 1)):
+        found += counts({pair: 20 * size * n for pair, n in HEALTHY.items()}, step=1, live=live)
+        found += counts(
+            {p: size * n * 7 // 10 for p, n in HEALTHY.items()}, step=1, live=live, slices=free
+        )
+    found += counts(
+        {Pair(ALLOW, FAILED): 270, Pair(BLOCK, FAILED, BLOCK): 30}, step=1, live=True, slices=free
+    )
+    cell = skipped("unauthorized") if turned_away else Pair(FAILED, ALLOW).cell
+    baselines = Counter({Key(1, False, cell, name): 900 for name in ("all", *free)})
+
+    assert judge.weigh(evidence(found + baselines), 1).worst_breach is None
+    assert judge.weigh(evidence(found), 1).worst_breach is not None
+
+
+def test_an_epoch_from_before_redis_lost_counts_is_no_evidence():
+    found = evidence(counts(HEALTHY))
+    ahead = Epoch(0, 0, counts({pair: 50 * n for pair, n in HEALTHY.items()}))
+
+    assert worst_breach(replace(found, epochs={1: ahead})) is None

@@ -126,3 +126,14 @@ async def test_kcat_publishes_an_event_that_is_counted_where_the_policy_allows(s
     assert (await system.counted(1)).coverage.compared == 1
     assert (await system.status("private")).coverage.eligible == 0
     assert await until(system.store.rejects.counts) == {"events": 2}
+
+
+async def test_one_user_named_only_in_the_requests_is_capped_too(system):
+    await system.service(stages=SHADOW)
+    await system.roll_out("v2", lax)
+    request = {"path": "/v1/check", "headers": {"X-User-Id": "one"}, "body": {"hostile": True}}
+
+    await post(system, [event(request=request) for _ in range(60)])
+
+    status = await system.counted(60)
+    assert [row.n <= 2 for row in status.checks if row.check == "weakening"] == [True]

@@ -1,6 +1,7 @@
 import pytest
 from aiohttp import web
 from lastgood.core.errors import BadInput, NotFound, Refused
+from lastgood.core.store import keys
 from lastgood.ops import register, report, rollout
 from lastgood.runtime.listener import listen, url_of
 
@@ -114,3 +115,12 @@ async def test_requests_that_both_releases_reject_do_not_lower_coverage(system):
     await system.who_serves(5)
 
     assert (await system.counted(5)).coverage.compared == 5
+
+
+async def test_a_service_that_cannot_be_judged_does_not_stop_the_others(system):
+    await system.store.redis.hset(keys.service("a-broken-one", "state"), "rollout", "not JSON")
+    await system.store.redis.sadd(keys.SERVICES, "a-broken-one")
+    await system.service(stages=[{"shadow": 100, "for": 0, "deadline": 0}])
+    await system.roll_out("v2")
+
+    assert "undecided" in (await system.status_when(lambda s: s.hold)).hold

@@ -7,10 +7,9 @@ import numpy as np
 
 from ..model.evidence import Evidence, Key, skipped
 from ..model.policy import Policy
-from ..model.slicing import OVERALL
 from . import epochs
 from .betting import Floats
-from .checks import Test
+from .checks import Series, Test
 
 BASELINE, CANDIDATE = 0, 1
 """Who served."""
@@ -20,6 +19,8 @@ BASELINE_BAD = 3
 """After the three outcomes comes a fourth count: how often the baseline itself did badly."""
 
 _AT_ONCE, _ONCE_SETTLED, _TOWARD_CLEAR = range(3)
+_ENOUGH = 50
+"""Live answers of the baseline, for a step to have a failure rate of its own."""
 
 
 class Counted(NamedTuple):
@@ -46,7 +47,11 @@ class Scorer:
     def __init__(self, policy: Policy, tests: list[Test]) -> None:
         self.slices = {name: n for n, name in enumerate(policy.slice_names)}
         self.cells: dict[str, int] = {}
-        self._policy = policy
+        self._policy, self._asked = policy, len(tests)
+        # Weakening needs its slice's failure rates even where `errors` is off.
+        unwatched = {t.slice for t in tests if t.check == "weakening"}
+        unwatched -= {t.slice for t in tests if t.check == "errors"}
+        tests = [*tests, *(Test(Series("errors"), name, 0) for name in sorted(unwatched))]
         self._series = list(dict.fromkeys(test.series for test in tests))
         place = {series: n for n, series in enumerate(self._series)}
         places = [self.slices[t.slice] * len(place) + place[t.series] for t in tests]
@@ -55,7 +60,7 @@ class Scorer:
         rows = {(test.check, test.slice): row for row, test in enumerate(tests)}
         failing = [name for name in self.slices if ("errors", name) in rows]
         self._errors = np.array([rows["errors", name] for name in failing], int)
-        self._overall_errors = rows.get(("errors", OVERALL))
+        self._failing = np.array([self.slices[name] for name in failing], int)
         # Failures count in two checks, and each borrows its slice's background from `errors`.
         borrowers = [
             (rows[c, s], n)
@@ -116,13 +121,18 @@ class Scorer:
             np.add(windows[:, step + 1], by_step[:, step], out=windows[:, step])
         for n, start in enumerate(counted.epochs.values(), steps):
             np.subtract(by_step[:, -1], start, out=windows[:, n])
+            if windows[:, n].min() < 0:  # Redis has lost counts since that epoch began.
+                windows[:, n] = 0
         favouring = arms[..., :3].copy(order="K")
-        if self._overall_errors is not None:
+        if self._errors.size:
             self._allow_for_background(counted, windows, favouring, arms)
         windows[POOLED] += windows[LIVE]  # Until here, it held only what the baseline served.
         favouring[BASELINE] += favouring[CANDIDATE]
         stakes = epochs.log_stakes(steps - 1, list(counted.epochs))
-        return Scores(windows[..., :3], stakes, favouring[BASELINE], arms)
+        asked = slice(self._asked)
+        return Scores(
+            windows[:, :, asked, :3], stakes, favouring[BASELINE, :, asked], arms[:, :, asked]
+        )
 
     def _allow_for_background(
         self, counted: Counted, windows: Floats, favouring: Floats, arms: Floats
@@ -132,17 +142,26 @@ class Scorer:
         Left alone, those would count against the candidate in every pair that it served, and for
         it in the rest. So we allow for how much more often the baseline fails live than mirrored.
         """
-        # Callers who were turned away have no pair, so each slice gets its share of them.
-        turned_away = counted.settled[BASELINE, :, 0, self.cells[skipped("unauthorized")]]
+        turned_away = counted.settled[BASELINE, ..., self.cells[skipped("unauthorized")]]
         if turned_away.any():
-            sizes = arms[BASELINE][..., :3].sum(axis=-1)
-            extra = sizes[:, self._errors] / np.maximum(sizes[:, [self._overall_errors]], 1)
             for column in (1, BASELINE_BAD):
-                arms[BASELINE, :, :, column][:, self._errors] += extra * turned_away[:, None]
-        likely, at_most = _excess(of_tests(arms, self._errors).sum(axis=1))
-        at_most = np.maximum(at_most, _excess(of_tests(windows, self._errors))[1])
+                arms[BASELINE, :, :, column][:, self._errors] += turned_away[:, self._failing]
+        by_step = of_tests(arms, self._errors)
+        served = by_step[..., 0] + by_step[..., 1] + by_step[..., 2]
+        likely, high = _excess(by_step)
+        for step in range(1, len(likely)):  # At 100%, the last that is known of the baseline.
+            unknown = served[BASELINE, step] < _ENOUGH
+            likely[step, unknown] = likely[step - 1, unknown]
+            high[step, unknown] = np.maximum(high[step], high[step - 1])[unknown]
+        # A step's window is allowed its steps' rates, as far as the candidate served in each.
+        allowed, live = (
+            x[::-1].cumsum(axis=0)[::-1] for x in (high * served[CANDIDATE], served[CANDIDATE])
+        )
+        at_most = _excess(of_tests(windows, self._errors))[1]
+        at_most[: len(high)] = np.where(live > 0, allowed / np.maximum(live, 1), high[-1])
+        at_most[len(high) :] = np.maximum(at_most[len(high) :], high[-1])
         _shift(windows[CANDIDATE], self._borrowers, at_most[:, self._lenders], source=1, to=0)
-        _shift(favouring[CANDIDATE], self._borrowers, likely[self._lenders], source=1, to=0)
+        _shift(favouring[CANDIDATE], self._borrowers, likely[:, self._lenders], source=1, to=0)
         _shift(favouring[BASELINE], self._errors, likely, source=0, to=1)
 
     def _dense(self, counts: Mapping[Key, int], step: int) -> Floats:
