@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 
@@ -52,6 +53,11 @@ async def idle_system(redis, tmp_path, transport, request):
 async def system(idle_system):
     await idle_system.start("gateway", "shadow", "canary", "rollback")
     return idle_system
+
+
+def pytest_collection_finish():
+    """Services share the test's loop, and a collection over all that is imported would stall it."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -186,7 +186,7 @@ async def test_disagreements_are_bounded_redacted_and_can_be_deleted_by_unit(cha
 
 async def test_disagreements_expire(chat, system):
     graders = {"same": {"match": "exact"}}
-    await chat.roll_out(Provider("other"), graders=graders, disagreements={"keep_for": "2s"})
+    await chat.roll_out(Provider("other"), graders=graders, disagreements={"keep_for": "4s"})
     await chat.say()
 
     async def kept(n):

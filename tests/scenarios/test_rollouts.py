@@ -191,7 +191,7 @@ async def test_a_retry_starts_on_fresh_evidence(system):
 async def test_a_candidate_that_hangs_only_live_is_caught_though_its_clients_give_up(system):
     async def impatient():
         with suppress(TimeoutError):
-            async with asyncio.timeout(1.5):
+            async with asyncio.timeout(5):
                 await system.ask()
 
     await system.service(stages=canary(100))
