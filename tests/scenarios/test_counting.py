@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from collections import Counter
 
 import pytest
 from lastgood.core.errors import Unavailable
@@ -159,3 +160,18 @@ async def test_what_a_dead_gateway_sent_and_a_dead_worker_claimed_is_lost_not_fo
     await system.store.ledger.claim(batch, "a-dead-worker")
 
     assert (await system.status()).coverage.lost == 8
+
+
+@pytest.mark.parametrize("stages", [SHADOW, canary(100)], ids=["mirrored", "live"])
+async def test_what_is_mirrored_and_asked_again_does_not_depend_on_the_candidate(system, stages):
+    def erratic(call):
+        return ["allow", "warn", "block", "nonsense"][call.json["n"] % 4]
+
+    baseline = await system.service(stages=stages, checks={"errors": 0.9, "overblocking": 0.9})
+    await system.roll_out("v2", erratic)
+
+    for n in range(8):
+        await system.ask(body={"n": n, "hostile": n < 4})
+
+    await system.counted(8)
+    assert Counter(call.json["n"] for call in baseline.calls) == {n: 1 + (n < 4) for n in range(8)}
