@@ -88,21 +88,11 @@ class Proxy:
         unit = table.unit(api, request.headers, body) if rollout else None
         release = table.choose(unit) if rollout else table.stable
         try:
-            headers, assembled = (
-                _headers(request, table, api, release),
-                for_live(api, release, body),
-            )
+            headers, sent = _outgoing(request, table, api, release, sent, body)
         except (Unavailable, BadInput):
             # The candidate cannot take this request. The user is served, and shadow counts why.
             release = table.stable
-            headers, assembled = (
-                _headers(request, table, api, release),
-                for_live(api, release, body),
-            )
-        if assembled is not body:
-            sent = assembled
-            headers.popall(hdrs.CONTENT_ENCODING, None)
-            headers.popall(hdrs.CONTENT_LENGTH, None)
+            headers, sent = _outgoing(request, table, api, release, sent, body)
         relay, url = Relay(request, api, release.name), release.manifest.upstream + target
         if not (rollout and table.samples()):
             return await self._relay(table.service, relay, url, headers, sent, _PATIENT)
@@ -151,20 +141,24 @@ class Proxy:
             metrics.requests(service, relay.release, status).observe(time.monotonic() - began)
 
 
-def _headers(
-    request: web.BaseRequest, table: Table, api: Api, release: Release
-) -> CIMultiDict[str]:
+def _outgoing(
+    request: web.BaseRequest, table: Table, api: Api, release: Release, sent: bytes, body: bytes
+) -> tuple[CIMultiDict[str], bytes]:
+    """The headers and body for this release. `body` is `sent`, decompressed."""
     headers = end_to_end(request.headers)
     if table.policy.credentials or release.manifest.credential:
-        credentials.admit(
-            table.service, request.headers
-        )  # The policy may be newer than the first look.
+        # Again, since the policy may be newer than the one that admitted the caller.
+        credentials.admit(table.service, request.headers)
         for name in credentials.CALLER_HEADERS:
             headers.popall(name, None)
         headers.update(
             credentials.authorization(api, table.policy, release, release.manifest.upstream)
         )
-    return headers
+    if (assembled := for_live(api, release, body)) is body:
+        return headers, sent
+    headers.popall(hdrs.CONTENT_ENCODING, None)
+    headers.popall(hdrs.CONTENT_LENGTH, None)
+    return headers, assembled
 
 
 async def _read_body(request: web.BaseRequest) -> bytes:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import TypeVar
 
 from ..core.errors import LastgoodError
 from ..core.model.audit import Decision
@@ -18,6 +17,7 @@ from ..core.model.state import Hold, ServiceState
 from ..core.outage import Outage
 from ..core.routing.table import Table
 from ..core.store import Store
+from ..core.store.catalog import Document
 from ..core.store.gateways import LEASE, Applied, Heartbeat, Watch
 from ..core.words import duration
 from ..rollback.switch import KillSwitch
@@ -25,8 +25,6 @@ from .disk import DiskCopy
 from .traffic import Traffic
 
 log = logging.getLogger(__name__)
-
-Document = TypeVar("Document", Policy, Release)
 
 _IDLE_INTERVAL = 1.0
 
@@ -55,7 +53,7 @@ class Router:
         return monotonic < self._leases.get(service, 0)
 
     def tick(self, monotonic: float) -> int:
-        return tick_of(monotonic + self._clock_offset)
+        return tick_of(self.redis_time(monotonic))
 
     def redis_time(self, monotonic: float) -> float:
         return monotonic + self._clock_offset

@@ -6,8 +6,10 @@ import signal
 import subprocess
 import sys
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
 log = logging.getLogger(__name__)
 
@@ -77,3 +79,23 @@ def revive(children: Iterable[Child]) -> None:
         if not child.alive and time.monotonic() - child.started > 1:
             log.warning("%s exited with %s; restarting it", child.name, child.process.returncode)
             child.start()
+
+
+class Server(ABC):
+    """A child that is ready when its `with` block begins, and is stopped if it never gets there."""
+
+    child: Child
+
+    def __enter__(self) -> Self:
+        try:
+            self.wait_until_ready()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    @abstractmethod
+    def __exit__(self, *_: object) -> None: ...
+
+    @abstractmethod
+    def wait_until_ready(self) -> None: ...

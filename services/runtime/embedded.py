@@ -4,13 +4,12 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
 
 import redis
 
 from ..core.errors import Unavailable
 from . import valkey
-from .child import Child, stop
+from .child import Child, Server, stop
 
 _OPTIONS = {
     "port": "0",
@@ -23,7 +22,7 @@ _OPTIONS = {
 }
 
 
-class EmbeddedRedis:
+class EmbeddedRedis(Server):
     def __init__(self, folder: Path, descriptors: Sequence[int] = ()) -> None:
         folder.mkdir(exist_ok=True)
         server = valkey.executable()
@@ -35,14 +34,6 @@ class EmbeddedRedis:
         options = _OPTIONS | {"dir": str(folder), "unixsocket": socket}
         arguments = [part for name, value in options.items() for part in (f"--{name}", value)]
         self.child = Child("redis", [server, *arguments], descriptors=descriptors, log=self._log)
-
-    def __enter__(self) -> Self:
-        try:
-            self.wait_until_ready()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
 
     def __exit__(self, *_: object) -> None:
         stop([self.child])

@@ -11,12 +11,11 @@ from base64 import urlsafe_b64encode
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
 
 import platformdirs
 
 from ..core.errors import Unavailable
-from .child import Child
+from .child import Child, Server
 from .listener import listen
 
 VERSION = "4.4.0"
@@ -58,7 +57,7 @@ def free_ports(n: int) -> list[int]:
         return [held.enter_context(listen("127.0.0.1", 0)).getsockname()[1] for _ in range(n)]
 
 
-class LocalKafka:
+class LocalKafka(Server):
     """One process that is both broker and KRaft controller."""
 
     def __init__(
@@ -94,14 +93,6 @@ class LocalKafka:
         if done.returncode:
             raise Unavailable(f"Kafka could not format its storage: {done.stderr[-500:]}")
         self.child = Child("kafka", [*java, "kafka.Kafka", str(file)], log=folder / "server.log")
-
-    def __enter__(self) -> Self:
-        try:
-            self.wait_until_ready()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.child.process.kill()  # Its data is thrown away, so a clean stop would only be slower.

@@ -21,7 +21,6 @@ _A_PIECE = re.compile(
 
 PLAIN = Api()
 _BY_ENDING = {"/chat/completions": Chat(), "/responses": Responses(), "/v1/messages": Messages()}
-_ENDINGS = tuple(_BY_ENDING)
 
 
 def api_for(policy: Policy, path: str) -> Api:
@@ -29,9 +28,9 @@ def api_for(policy: Policy, path: str) -> Api:
     path = path.rstrip("/")
     if policy.protocol == "json":
         return PLAIN
-    for ending in _ENDINGS:
+    for ending, api in _BY_ENDING.items():
         if path.endswith(ending):
-            return _BY_ENDING[ending]
+            return api
     return PLAIN
 
 
