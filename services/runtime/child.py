@@ -2,12 +2,14 @@
 
 import ctypes
 import logging
+import os
 import signal
 import subprocess
 import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -17,9 +19,13 @@ _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
 
-def _follow_parent() -> None:
+def _follow(parent: int) -> None:
+    """Runs between fork and exec, and the parent may die at any point in that time."""
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # The parent's handler would swallow it.
     if _prctl:
         _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+    if os.getppid() != parent:
+        os._exit(1)
 
 
 class Child:
@@ -49,7 +55,7 @@ class Child:
             stderr=output,
             pass_fds=self._descriptors,
             start_new_session=True,
-            preexec_fn=_follow_parent,
+            preexec_fn=partial(_follow, os.getpid()),
         )
         if output:
             output.close()

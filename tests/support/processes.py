@@ -54,7 +54,7 @@ class Foreground:
     async def read_until(self, text):
         while not self.lines or text not in self.lines[-1]:
             line = await self.process.stdout.readline()
-            assert line, (await self.process.stderr.read()).decode()
+            assert line, (await self.process.communicate())[1].decode()
             self.lines.append(line.decode().rstrip())
 
     def url(self, name):
