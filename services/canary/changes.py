@@ -24,6 +24,7 @@ class Change(NamedTuple):
             message=self.message,
             release=rollout.candidate if rollout else self.state.stable,
             rollout=rollout and rollout.id,
+            hold=self.state.hold.kind if self.state.hold and self.state.running else None,
             findings=findings,
         )
 

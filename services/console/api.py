@@ -13,8 +13,8 @@ from ..core.model.base import Frozen, Name
 from ..core.model.bundle import Bundle
 from ..core.model.disagreement import Disagreement
 from ..core.model.plan import Plan
-from ..core.model.status import KillReport, Outcome, Status
-from ..ops import disagreements, kill, outcomes, plan, register, report, rollout
+from ..core.model.status import Outcome, Status
+from ..ops import disagreements, outcomes, plan, register, report, rollout
 from ..ops.context import Context
 
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2_000)]
@@ -43,11 +43,6 @@ class Report(Frozen):
 
 class Erasure(Frozen):
     unit: Annotated[str, StringConstraints(min_length=1)]
-
-
-class KillOrder(Frozen):
-    release: Name | None = None
-    reason: Reason
 
 
 async def _context(request: Request, x_lastgood_actor: Annotated[str, Header()] = "api") -> Context:
@@ -114,11 +109,6 @@ async def approve(caller: Caller, service: Name, body: Approval = _NO_REMARK) ->
 @router.post("/services/{service}/rollout/abort")
 async def abort(caller: Caller, service: Name, body: Remark = _NO_REMARK) -> Outcome:
     return await rollout.abort(caller, service, body.reason)
-
-
-@router.post("/services/{service}/kill")
-async def kill_release(caller: Caller, service: Name, body: KillOrder) -> KillReport:
-    return await kill.kill(caller, service, body.release, body.reason)
 
 
 @router.get("/services/{service}/disagreements")

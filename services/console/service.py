@@ -20,18 +20,19 @@ from ..gateway.edge import edge
 from ..ingest.intake import Intake
 from ..ops import report
 from ..ops.context import Context
-from . import api, errors, ingest, metrics
+from . import alarms, api, errors, ingest, metrics, ofrep, oncall
 from .guard import Guard
 
 
 def create_app(store: Store, seal: Seal, intake: Intake, token: str) -> FastAPI:
     app = FastAPI(title="lastgood", version="1", docs_url=None, redoc_url=None)
-    app.state.context = Context(store, seal, Assessor(store), "api")
+    app.state.context = Context(store, seal, Assessor(store), "api", "admin")
     app.state.intake = intake
     app.add_middleware(ingest.Mirrored, intake=intake)
     app.add_middleware(Guard, token=token)
     app.include_router(ingest.router)
-    app.include_router(api.router)
+    for routes in (api, oncall, alarms, ofrep):
+        app.include_router(routes.router)
     errors.install(app)
 
     @app.get("/healthz")

@@ -34,6 +34,10 @@ class Unauthorized(Refused):
     status = 401
 
 
+class Forbidden(Refused):
+    status = 403
+
+
 class Unavailable(LastgoodError):
     """Something that the work needs could not be reached, or did not confirm it."""
 
@@ -42,7 +46,7 @@ class Unavailable(LastgoodError):
 
 def from_status(status: int, message: str) -> LastgoodError:
     """Rebuild on the client the error that the API reported."""
-    kinds = (BadInput, NotFound, TooLarge, Refused, Unauthorized)
+    kinds = (BadInput, NotFound, TooLarge, Refused, Unauthorized, Forbidden)
     return next((kind for kind in kinds if kind.status == status), Unavailable)(message)
 
 

@@ -196,6 +196,7 @@ class Router:
                     actor="lastgood",
                     release=rollout.candidate,
                     rollout=rollout.id,
+                    hold="blind",
                     message=f"{rollout.candidate} held at 0% of users: {why}",
                 )
                 yield Watch(rollout, table.policy.blind_after, why, decision)

@@ -14,6 +14,7 @@ from .context import Context
 
 async def sample(context: Context, service: str, slice_name: str = OVERALL) -> list[Disagreement]:
     """Of the latest rollout, oldest first."""
+    context.require("operate")
     store, found = context.store, []
     if not (rollout := (await store.services.read(service)).rollout):
         return []
@@ -28,6 +29,7 @@ async def sample(context: Context, service: str, slice_name: str = OVERALL) -> l
 
 
 async def forget(context: Context, service: str, unit: str) -> Outcome:
+    context.require("operate")
     await context.store.services.read(service)
     deleted = await context.store.samples.forget(service, context.seal.pseudonyms(unit))
     message = f"deleted {count(deleted, 'disagreement')} of one unit"

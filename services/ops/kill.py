@@ -13,6 +13,7 @@ from .context import Context
 
 async def kill(context: Context, service: str, release: str | None, reason: str) -> KillReport:
     """By default the latest rollout's candidate, so that a repeat cannot reach an older release."""
+    context.require("kill")
     store = context.store
     state = await store.services.read(service)
     if release:

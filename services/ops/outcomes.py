@@ -14,6 +14,7 @@ from .context import Context
 
 async def report(context: Context, service: str, name: str, request_id: str) -> Outcome:
     """Each user counts once for each outcome, however many answers they report."""
+    context.require("ingest")
     store, receipt = context.store, Receipt.opened(request_id, context.seal)
     rollout = (await store.services.read(service)).rollout
     if not rollout or rollout.id != receipt.rollout:

@@ -18,6 +18,7 @@ async def plan(
     context: Context, service: str, rate: float | None = None, enforced: float | None = None
 ) -> Plan:
     """What is not given is taken from the gateways, and from the latest rollout's evidence."""
+    context.require("read")
     store = context.store
     state = await store.services.read(service)
     policy = await store.catalog.document(Policy, state.policy)

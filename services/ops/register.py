@@ -15,6 +15,7 @@ from .preflight import unbound
 
 
 async def apply(context: Context, bundle: Bundle) -> Outcome:
+    context.require("operate")
     documents: dict[str, Policy | Release] = {}
     given: list[Policy | Release] = [*bundle.policies, *bundle.releases]
     for document in given:
@@ -22,9 +23,13 @@ async def apply(context: Context, bundle: Bundle) -> Outcome:
         if digest(documents.setdefault(title, document)) != digest(document):
             raise BadInput(f"{title} is given twice, with different content; nothing was applied")
     for policy in bundle.policies:
-        if policy.service in await context.store.services.names():
+        if policy.service not in await context.store.services.names():
+            context.require("administer")
+        else:
             # The stable release must keep working, and so must the one that a kill would restore.
             state = await context.store.services.read(policy.service)
+            if state.policy != digest(policy):
+                context.require("administer")
             for release in [name for name in state.lineage if name not in state.kills][-2:]:
                 await _check_credential(context, policy, release)
     entries = [
@@ -49,6 +54,8 @@ async def apply(context: Context, bundle: Bundle) -> Outcome:
 
 
 async def adopt(context: Context, service: str, release: str) -> Outcome:
+    context.require("operate")
+
     async def decide(state: ServiceState, _: datetime) -> Change:
         if state.stable:
             raise Refused(

@@ -10,6 +10,7 @@ _UNMEASURED = "nothing measures the quality of its answers; give the policy verd
 
 
 async def status(context: Context, service: str) -> Status:
+    context.require("read")
     state = await context.store.services.read(service)
     summary = Status(
         service=service,
@@ -45,9 +46,11 @@ async def status(context: Context, service: str) -> Status:
 
 
 async def statuses(context: Context) -> list[Status]:
+    context.require("read")
     return [await status(context, service) for service in await context.store.services.names()]
 
 
 async def history(context: Context, service: str, limit: int = 100) -> list[Decision]:
+    context.require("read")
     await context.store.services.read(service)
     return await context.store.services.history(service, limit)

@@ -17,6 +17,7 @@ from .context import Context
 
 
 async def start(context: Context, service: str, release: str, *, retry: bool = False) -> Outcome:
+    context.require("operate")
     catalog = context.store.catalog
     await fitness.check(context.store.redis)
 
@@ -55,6 +56,8 @@ async def start(context: Context, service: str, release: str, *, retry: bool = F
 
 
 async def pause(context: Context, service: str, reason: str | None = None) -> Outcome:
+    context.require("operate")
+
     async def decide(state: ServiceState, now: datetime) -> Change:
         rollout = _running(state)
         if state.hold and not state.hold.awaits_approval:
@@ -65,6 +68,8 @@ async def pause(context: Context, service: str, reason: str | None = None) -> Ou
 
 
 async def resume(context: Context, service: str, reason: str | None = None) -> Outcome:
+    context.require("operate")
+
     async def decide(state: ServiceState, now: datetime) -> Change:
         rollout = _running(state)
         if not state.hold:
@@ -90,6 +95,7 @@ async def approve(
     context: Context, service: str, reason: str | None = None, *, early: bool = False
 ) -> Outcome:
     """End the stage on a person's word. `early` does so before the rollout has asked."""
+    context.require("operate")
     meant = _running(await context.store.services.read(service))
 
     async def decide(state: ServiceState, now: datetime) -> Change:
@@ -115,6 +121,8 @@ async def approve(
 
 
 async def abort(context: Context, service: str, reason: str | None = None) -> Outcome:
+    context.require("operate")
+
     async def decide(state: ServiceState, _: datetime) -> Change:
         _running(state)
         return changes.abort(state, _signed("aborted", context, reason))

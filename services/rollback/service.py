@@ -2,6 +2,7 @@
 
 import asyncio
 
+from ..alerts import service as alerts
 from ..core.bus import Bus
 from ..core.bus.consumer import consume
 from ..core.bus.seal import Seal
@@ -38,6 +39,7 @@ async def run(store: Store, bus: Bus, seal: Seal) -> None:
 
     # Two readers, so that a broker's outage does not hold up the proof of a kill.
     async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(alerts.run(store, seal))
         tasks.create_task(
             consume(StreamBus(store.redis, "verify"), "decisions", follow, store, seal)
         )

@@ -50,7 +50,7 @@ class System:
         self.bus = StreamBus(self.store.redis)
         if self.kafka:
             self.bus = await self._cleanup.enter_async_context(KafkaBus(self.kafka))
-        self.ops = Context(self.store, self.seal, Assessor(self.store), "tester")
+        self.ops = Context(self.store, self.seal, Assessor(self.store), "tester", "admin")
         return self
 
     async def __aexit__(self, *_):

@@ -4,11 +4,13 @@ from datetime import datetime
 from typing import Literal
 
 from .base import FormatVersion, Frozen
+from .state import HoldKind
 
 Result = Literal["breach", "clear", "undecided"]
 Action = Literal[
     "apply", "adopt", "start", "step", "promote", "hold", "pause", "resume", "approve", "abort",
-    "kill", "verify", "restore", "forget",
+    "kill", "verify", "refuse", "drill", "unreachable", "reachable", "restore", "forget",
+    "grant", "revoke",
 ]  # fmt: skip
 
 
@@ -39,6 +41,9 @@ class Decision(Frozen):
     message: str
     release: str | None = None
     rollout: str | None = None
+    hold: HoldKind | None = None
+    diff: str | None = None
+    """What changed in the policy, as a unified diff."""
     findings: tuple[Finding, ...] = ()
     epochs: dict[int, dict[str, int]] = {}
     counts: dict[str, tuple[int, int]] = {}

@@ -8,10 +8,12 @@ from typing import Annotated, Literal, Self
 from pydantic import (
     AfterValidator,
     Field,
+    JsonValue,
     model_validator,
 )
 
 from ..words import suggestion
+from .alerts import Destination
 from .base import (
     BaseUrl,
     CredentialName,
@@ -49,6 +51,17 @@ class Budget(Frozen):
 
     calls_per_minute: Annotated[float, Field(ge=1)] | None = None
     spend_per_day: Annotated[float, Field(gt=0)] = 50
+
+
+class Smoke(Frozen):
+    """A request that a restored release must answer."""
+
+    route: Route | None = None
+    """By default the policy's first."""
+    headers: dict[Annotated[str, AfterValidator(mirrorable_header)], Label] = {}
+    body: JsonValue = None
+    expect: Label | None = None
+    """A verdict."""
 
 
 class Sampling(Frozen):
@@ -121,6 +134,9 @@ class Policy(Frozen):
     coverage: Share = 0.95
     false_rollbacks: Share = 0.01
     false_promotions: Share = 0.05
+    smoke: Annotated[tuple[Smoke, ...], Field(max_length=20)] = ()
+    drill: bool = True
+    alerts: tuple[Destination, ...] = ()
     blind_after: Annotated[Seconds, Field(ge=1)] = 60
 
     @model_validator(mode="after")
@@ -156,6 +172,17 @@ class Policy(Frozen):
                 )
             if name == "side_effect" or (name in self.graders and self.graders[name].is_critical):
                 raise ValueError(f"'{name}' is critical, so it cannot be only observed")
+        return self
+
+    @model_validator(mode="after")
+    def _smoke_can_be_sent(self) -> Self:
+        verdicts = self.verdicts.ranks if self.verdicts else {}
+        for smoke in self.smoke:
+            if "*" in (route := smoke.route or self.routes[0]):
+                raise ValueError(f"a smoke request needs a `route` with no *, not '{route}'")
+            if smoke.expect and smoke.expect.casefold() not in verdicts:
+                hint = suggestion(smoke.expect, verdicts)
+                raise ValueError(f"`smoke` expects '{smoke.expect}', which is no verdict{hint}")
         return self
 
     @cached_property

@@ -6,7 +6,9 @@ from typing import Literal
 from .base import FormatVersion, Frozen
 
 Phase = Literal["idle", "shadow", "canary", "promoted", "rolled_back", "aborted"]
-HoldKind = Literal["paused", "approval", "undecided", "blind", "unanswered", "model_changed"]
+HoldKind = Literal[
+    "paused", "approval", "undecided", "drill_failed", "blind", "unanswered", "model_changed"
+]
 
 
 class Rollout(Frozen):
@@ -40,7 +42,7 @@ class Hold(Frozen):
 
     @property
     def awaits_approval(self) -> bool:
-        return self.kind in ("approval", "undecided")
+        return self.kind in ("approval", "undecided", "drill_failed")
 
 
 class Kill(Frozen):

@@ -1,0 +1,20 @@
+"""The routes for the on-call: kill, drill, and the backup of all state."""
+
+from fastapi import APIRouter
+
+from ..core.model.base import Frozen, Name
+from ..core.model.status import KillReport
+from ..ops import kill
+from .api import Caller, Reason
+
+router = APIRouter(prefix="/api/v1")
+
+
+class KillOrder(Frozen):
+    release: Name | None = None
+    reason: Reason
+
+
+@router.post("/services/{service}/kill")
+async def kill_release(caller: Caller, service: Name, body: KillOrder) -> KillReport:
+    return await kill.kill(caller, service, body.release, body.reason)
