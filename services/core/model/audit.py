@@ -25,7 +25,8 @@ class Finding(Frozen):
     lower: float | None
     upper: float | None
     limit: float
-    unit: Literal["share", "ratio", "count"] = "share"
+    limit_is_floor: bool = False
+    unit: Literal["share", "ratio", "count", "value"] = "share"
     result: Result
     observed: bool = False
     """The policy only observes it: it neither stops nor delays the rollout."""
@@ -42,6 +43,8 @@ class Decision(Frozen):
     release: str | None = None
     rollout: str | None = None
     hold: HoldKind | None = None
+    confirmed: bool | None = None
+    """Whether the check of a kill, or a drill, found all as it should be."""
     diff: str | None = None
     """What changed in the policy, as a unified diff."""
     findings: tuple[Finding, ...] = ()
