@@ -1,40 +1,103 @@
-"""Turns a request away unless it has the token, and stops reading one that is too large."""
+"""Turns a request away unless it has a valid token, and stops reading one that is too large."""
 
 import secrets
 
-from starlette.datastructures import Headers
+import msgspec
+from redis.exceptions import RedisError
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ..core.errors import LastgoodError, Unauthorized
+from ..core.model.access import Identity
 from ..core.protocols.encoding import MAX_REQUEST, too_large
+from ..core.store.tokens import Tokens
 from .errors import problem
-from .ingest import MIRROR_HEADER
 
-_OPEN = ("/healthz", "/metrics")
+MIRROR_HEADER = "X-Lastgood-Mirror"
+OPEN = ("/healthz", "/readyz", "/metrics")
+FLAGGER = "/api/v1/flagger/"
+"""Flagger cannot set a header, so under this path the token may be in the body."""
+_MAX_HOOK = 64 << 10
+"""Bytes of such a body, which has to be read before its sender is known."""
+
+
+class _Metadata(msgspec.Struct):
+    token: str
+
+
+class _Hook(msgspec.Struct):
+    metadata: _Metadata
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app, self._token = app, token.encode()
+    """Leaves the caller's `Identity` in `request.state.identity`."""
+
+    def __init__(self, app: ASGIApp, token: str, tokens: Tokens) -> None:
+        self._app, self._built_in, self._tokens = app, token.encode(), tokens
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        size = 0
+        request, answer = Request(scope, _limited(receive, MAX_REQUEST)), self._app
+        try:
+            receive = await self._admit(request)
+        except LastgoodError as error:
+            answer = problem(error.status, str(error))
+        except RedisError:
+            answer = problem(503, "Redis cannot be reached, so the token could not be checked")
+        except ClientDisconnect:
+            return
+        await answer(scope, receive, send)
 
-        async def limited() -> Message:
-            nonlocal size
-            message = await receive()
-            if (size := size + len(message.get("body", b""))) > MAX_REQUEST:
-                raise too_large()
-            return message
-
-        await (self._refusal(scope) or self._app)(scope, limited, send)
-
-    def _refusal(self, scope: Scope) -> ASGIApp | None:
-        headers = Headers(scope=scope)
-        if scope["path"] in _OPEN and MIRROR_HEADER not in headers:
-            return None
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not secrets.compare_digest(token.encode(), self._token):
-            return problem(401, "the token is missing or wrong; set LASTGOOD_TOKEN")
+    async def _admit(self, request: Request) -> Receive:
+        """Returns where the rest of the app reads the body from."""
+        headers, receive = request.headers, request.receive
+        # The path of a mirrored request is a stranger's, and earns it nothing.
+        path = "" if MIRROR_HEADER in headers else request.scope["path"]
+        if path in OPEN:
+            return receive
+        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            request.state.identity = await self._identify(secret, "set LASTGOOD_TOKEN")
+        elif path.startswith(FLAGGER):
+            secret, receive = await _token_in_body(request)
+            request.state.identity = await self._identify(secret, "set the hook's metadata.token")
+        else:
+            raise Unauthorized("the token is missing; send `Authorization: Bearer TOKEN`")
         if int(headers.get("content-length", 0)) > MAX_REQUEST:
-            return problem(413, str(too_large()))
-        return None
+            raise too_large()
+        return receive
+
+    async def _identify(self, secret: str, advice: str) -> Identity:
+        if secret := secret.strip():
+            if secrets.compare_digest(secret.encode(), self._built_in):
+                return Identity(None, "admin")
+            if token := await self._tokens.valid(secret):
+                return Identity(token.name, token.role)
+        raise Unauthorized(f"the token is missing, wrong or revoked; {advice}")
+
+
+def _limited(receive: Receive, limit: int) -> Receive:
+    size = 0
+
+    async def limited() -> Message:
+        nonlocal size
+        message = await receive()
+        if (size := size + len(message.get("body", b""))) > limit:
+            raise too_large()
+        return message
+
+    return limited
+
+
+async def _token_in_body(request: Request) -> tuple[str, Receive]:
+    """The token or nothing, and a way to read the body again."""
+    try:
+        body = await Request(request.scope, _limited(request.receive, _MAX_HOOK)).body()
+        secret = msgspec.json.decode(body, type=_Hook).metadata.token
+    except (LastgoodError, ValueError, RecursionError):
+        return "", request.receive
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def again() -> Message:
+        return unread.pop() if unread else await request.receive()
+
+    return secret, again

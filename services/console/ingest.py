@@ -7,17 +7,18 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..core.errors import LastgoodError
+from ..core.model.access import require
 from ..core.protocols.encoding import request_body
 from ..core.upstream.shadow_call import SHADOW_HEADER
 from ..ingest.intake import Intake
+from .api import needs
 from .errors import problem
-
-MIRROR_HEADER = "X-Lastgood-Mirror"
+from .guard import MIRROR_HEADER
 
 router = APIRouter(prefix="/api/v1")
 
 
-@router.post("/events", status_code=202)
+@router.post("/events", status_code=202, dependencies=[needs("ingest")])
 async def post_events(request: Request) -> Response:
     intake: Intake = request.app.state.intake
     receipt = await intake.report(await _body(request))
@@ -47,6 +48,7 @@ class Mirrored:
         await response(scope, receive, send)
 
     async def _accept(self, request: Request) -> None:
+        require(request.state.identity.role, "ingest")
         body, headers = await _body(request), request.headers
         if SHADOW_HEADER in headers:  # Our own call, mirrored back by the proxy that it went to.
             return

@@ -20,22 +20,23 @@ from ..gateway.edge import edge
 from ..ingest.intake import Intake
 from ..ops import report
 from ..ops.context import Context
-from . import alarms, api, errors, ingest, metrics, ofrep, oncall
+from . import alarms, api, errors, ingest, metrics, ofrep, oncall, tokens
 from .guard import Guard
 
 
 def create_app(store: Store, seal: Seal, intake: Intake, token: str) -> FastAPI:
     app = FastAPI(title="lastgood", version="1", docs_url=None, redoc_url=None)
-    app.state.context = Context(store, seal, Assessor(store), "api", "admin")
+    app.state.context = Context(store, seal, Assessor(store), "api", "viewer")
     app.state.intake = intake
     app.add_middleware(ingest.Mirrored, intake=intake)
-    app.add_middleware(Guard, token=token)
+    app.add_middleware(Guard, token=token, tokens=store.tokens)
     app.include_router(ingest.router)
-    for routes in (api, oncall, alarms, ofrep):
+    for routes in (api, oncall, alarms, ofrep, tokens):
         app.include_router(routes.router)
     errors.install(app)
 
     @app.get("/healthz")
+    @app.get("/readyz")
     async def health() -> dict[str, str]:
         await store.services.now()
         return {"status": "ok"}

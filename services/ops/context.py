@@ -7,8 +7,8 @@ from datetime import datetime
 from ..canary.assessor import Assessor
 from ..canary.changes import Change
 from ..core.bus.seal import Seal
-from ..core.errors import Forbidden, Unavailable
-from ..core.model.access import RIGHTS, Right, Role
+from ..core.errors import Unavailable
+from ..core.model.access import Right, Role, require
 from ..core.model.state import ServiceState
 from ..core.model.status import Outcome
 from ..core.store import Store
@@ -26,9 +26,7 @@ class Context:
 
     def require(self, right: Right) -> None:
         """Every operation begins with this."""
-        if right not in RIGHTS[self.role]:
-            able = " or ".join(role for role, rights in RIGHTS.items() if right in rights)
-            raise Forbidden(f"this token's role is {self.role}, and that needs {able}")
+        require(self.role, right)
 
     async def change(
         self, service: str, decide: Callable[[ServiceState, datetime], Awaitable[Change]]

@@ -2,21 +2,6 @@ import pytest
 from lastgood.console import api
 
 from ..support.documents import canary
-from ..support.system import TOKEN
-
-
-@pytest.fixture
-async def call(system):
-    await system.start("console")
-
-    async def call(method, path, token=TOKEN, headers=None, **options):
-        headers = {"Authorization": f"Bearer {token}"} | (headers or {})
-        url = system.urls["console"] + path
-        async with system.http.request(method, url, headers=headers, **options) as response:
-            await response.read()
-        return response
-
-    return call
 
 
 async def test_every_route_of_the_api_needs_the_token(call):

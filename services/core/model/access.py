@@ -1,6 +1,12 @@
 """Who may do what."""
 
-from typing import Literal
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from ..errors import Forbidden
+from .base import Frozen, Name
 
 Role = Literal["viewer", "ingest", "trigger", "operator", "admin"]
 Right = Literal["read", "ingest", "kill", "operate", "administer"]
@@ -12,3 +18,43 @@ RIGHTS: dict[Role, set[Right]] = {
     "operator": {"read", "ingest", "kill", "operate"},
     "admin": {"read", "ingest", "kill", "operate", "administer"},
 }
+
+
+class Identity(NamedTuple):
+    """Whose token a request carries. The built-in token, LASTGOOD_TOKEN, has no name."""
+
+    name: str | None
+    role: Role
+
+    def actor(self, claimed: str | None) -> str:
+        """The name for the audit trail. A claim can add to a token's name, but never replace it."""
+        if self.name is None:
+            return claimed or "api"
+        return self.name if claimed in (None, self.name) else f"{self.name} (as {claimed})"
+
+
+class Signature(Frozen):
+    actor: str
+    at: datetime
+
+
+class Token(Frozen):
+    """All that is kept of a token. Its secret is not."""
+
+    name: Name
+    role: Role
+    granted: Signature
+    revoked: Signature | None = None
+
+
+class Grant(Frozen):
+    name: Name
+    role: Role
+    secret: str = Field(repr=False)
+    message: str
+
+
+def require(role: Role, right: Right) -> None:
+    if right not in RIGHTS[role]:
+        able = " or ".join(other for other, rights in RIGHTS.items() if right in rights)
+        raise Forbidden(f"this token's role is {role}, and that needs {able}")

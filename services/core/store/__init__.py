@@ -12,6 +12,7 @@ from .ledger import Ledger
 from .rejects import Rejects
 from .samples import Samples
 from .services import Services
+from .tokens import Tokens
 
 
 class Store:
@@ -24,6 +25,7 @@ class Store:
         self.budgets = Budgets(redis)
         self.samples = Samples(redis)
         self.rejects = Rejects(redis)
+        self.tokens = Tokens(redis)
 
     @classmethod
     def at(cls, url: str) -> Self:

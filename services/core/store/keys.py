@@ -4,6 +4,7 @@ SERVICES = "lastgood:services"
 DOCUMENTS = "lastgood:documents"
 GATEWAYS = "lastgood:gateways"
 CHANGES = "lastgood:changes"
+TOKENS = "lastgood:tokens"
 
 
 def service(name: str, part: str) -> str:
