@@ -1,6 +1,5 @@
 """The console's doors for traffic: posted events, and a proxy's mirrored requests."""
 
-import msgspec
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
@@ -8,6 +7,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..core.errors import LastgoodError
 from ..core.model.access import require
+from ..core.model.base import Frozen
 from ..core.protocols.encoding import request_body
 from ..core.upstream.shadow_call import SHADOW_HEADER
 from ..ingest.intake import Intake
@@ -18,11 +18,17 @@ from .guard import MIRROR_HEADER
 router = APIRouter(prefix="/api/v1")
 
 
+class Receipt(Frozen):
+    accepted: int
+    ignored: dict[str, int]
+    """By reason."""
+
+
 @router.post("/events", status_code=202, dependencies=[needs("ingest")])
-async def post_events(request: Request) -> Response:
+async def post_events(request: Request) -> Receipt:
     intake: Intake = request.app.state.intake
-    receipt = await intake.report(await _body(request))
-    return Response(msgspec.json.encode(receipt._asdict()), 202, media_type="application/json")
+    accepted, ignored = await intake.report(await _body(request))
+    return Receipt(accepted=accepted, ignored=ignored)
 
 
 class Mirrored:

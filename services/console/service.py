@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import uvicorn
 from fastapi import FastAPI, Response
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from ..canary.assessor import Assessor
@@ -20,7 +21,7 @@ from ..gateway.edge import edge
 from ..ingest.intake import Intake
 from ..ops import report
 from ..ops.context import Context
-from . import alarms, api, errors, ingest, metrics, ofrep, oncall, tokens
+from . import alarms, api, controllers, errors, ingest, metrics, ofrep, oncall, openapi, tokens
 from .guard import Guard
 
 
@@ -31,9 +32,10 @@ def create_app(store: Store, seal: Seal, intake: Intake, token: str) -> FastAPI:
     app.add_middleware(ingest.Mirrored, intake=intake)
     app.add_middleware(Guard, token=token, tokens=store.tokens)
     app.include_router(ingest.router)
-    for routes in (api, oncall, alarms, ofrep, tokens):
+    for routes in (api, oncall, alarms, ofrep, controllers, tokens):
         app.include_router(routes.router)
     errors.install(app)
+    openapi.install(app)
 
     @app.get("/healthz")
     @app.get("/readyz")
@@ -41,7 +43,7 @@ def create_app(store: Store, seal: Seal, intake: Intake, token: str) -> FastAPI:
         await store.services.now()
         return {"status": "ok"}
 
-    @app.get("/metrics")
+    @app.get("/metrics", response_class=PlainTextResponse)
     async def scrape() -> Response:
         statuses = await report.statuses(app.state.context)
         page = metrics.render(statuses, await store.rejects.counts())
