@@ -22,4 +22,6 @@ class Assessor:
         evidence = await self._store.ledger.evidence(rollout.id, judge.policy)
         findings = judge.weigh(evidence, rollout.step)
         now = await self._store.services.now()
-        return Situation(judge.policy, rollout, state.hold, evidence, findings, now)
+        return Situation(
+            judge.policy, rollout, state.hold, evidence, findings, now, not state.running
+        )

@@ -7,7 +7,7 @@ from ..core.model.audit import Action, Decision, Finding
 from ..core.model.policy import Policy
 from ..core.model.state import Hold, HoldKind, ServiceState
 from ..core.model.status import Exposure
-from ..core.words import count, figure, where
+from ..core.words import count, figure, limit, where
 
 
 class Change(NamedTuple):
@@ -83,9 +83,11 @@ def _what(breach: Finding) -> str:
         return "it declared a side effect in a mirrored call"
     if breach.unit == "count":
         return f"{count(int(breach.estimate or 0), 'answer')} failed {breach.check}"
+    estimate, lower = (figure(x, breach.unit) for x in (breach.estimate, breach.lower))
+    bound = limit(breach.limit, breach.unit, is_floor=breach.limit_is_floor)
+    if breach.unit == "value":
+        run = f" (past it in {breach.n:,} readings in a row)" * (breach.n > 1)
+        return f"monitor {breach.check} is {estimate}, limit {bound}{run}"
     check = " ".join(filter(None, (breach.quantile, breach.check)))
-    estimate, lower, limit = (
-        figure(x, breach.unit) for x in (breach.estimate, breach.lower, breach.limit)
-    )
     scope = " on live traffic" if breach.live_only else ""
-    return f"{check} {where(breach.slice)}{scope} is {estimate} (at least {lower}), limit {limit}"
+    return f"{check} {where(breach.slice)}{scope} is {estimate} (at least {lower}), limit {bound}"

@@ -12,6 +12,7 @@ from ..core.stats.judge import Findings
 from ..core.stats.outcomes import OutcomeFinding, outcome_findings
 from ..core.stats.table import table
 from . import incidents
+from .monitors import Standing, standing
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Situation:
     evidence: Evidence
     findings: Findings
     now: datetime
+    ended: bool = False
 
     @property
     def seconds_left(self) -> float:
@@ -45,9 +47,19 @@ class Situation:
         return outcome_findings(self.findings.judge, self.evidence)
 
     @cached_property
+    def monitors(self) -> list[Standing]:
+        began = self.rollout.step_started.timestamp()
+        now = None if self.ended else self.now.timestamp()
+        return [
+            standing(self.policy, name, self.evidence.readings.get(name), began, now)
+            for name in self.policy.monitors
+        ]
+
+    @cached_property
     def _unpaired(self) -> list[Finding]:
         critical = incidents.critical_findings(self.policy, self.evidence)
-        return critical + [outcome.finding for outcome in self.outcomes]
+        outcomes = [outcome.finding for outcome in self.outcomes]
+        return critical + outcomes + [monitor.finding for monitor in self.monitors]
 
     @cached_property
     def _paired(self) -> dict[int, Finding]:

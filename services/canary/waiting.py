@@ -27,7 +27,14 @@ def waiting_for(at: Situation) -> str:
 def missing_evidence(at: Situation) -> str | None:
     """What must still be shown before the stage can end."""
     lacks = _coverage, _a_steady_baseline, _distance_from_a_breach, _clear_checks, _live_traffic
-    return next(filter(None, (lack(at) for lack in lacks)), None)
+    of_pairs = next(filter(None, (lack(at) for lack in lacks)), None)
+    # Both, so that a broken query is seen at the start of a stage and not at its end.
+    return "; ".join(filter(None, (of_pairs, _clear_monitors(at)))) or None
+
+
+def _clear_monitors(at: Situation) -> str | None:
+    binding = [lacks for finding, lacks in at.monitors if lacks and not finding.observed]
+    return "; ".join(binding) if at.rollout.canary else None
 
 
 def _coverage(at: Situation) -> str | None:

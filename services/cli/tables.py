@@ -7,7 +7,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ..core.words import count, figure
+from ..core.words import count, figure, limit
 from .output import harmless
 
 _STYLES = {
@@ -139,16 +139,16 @@ def _checks(one: dict[str, Any]) -> list[RenderableType]:
     )
     table = _table("check", "slice", "n", "estimate", "bounds", "limit", "result")
     for row in rows[:_MAX_ROWS]:
-        estimate, lower, upper, limit = (
-            figure(row[name], row["unit"]) for name in ("estimate", "lower", "upper", "limit")
+        estimate, lower, upper = (
+            figure(row[name], row["unit"]) for name in ("estimate", "lower", "upper")
         )
         table.add_row(
             " ".join(filter(None, (row["check"], row["quantile"], "(live)" * row["live_only"]))),
             text(row["slice"]),
             f"{row['n']:,}",
             estimate if row["n"] else "-",
-            f"{lower} to {upper}" if row["n"] and row["unit"] != "count" else "-",
-            limit,
+            f"{lower} to {upper}" if row["n"] and row["unit"] in ("share", "ratio") else "-",
+            limit(row["limit"], row["unit"], is_floor=row["limit_is_floor"]),
             _styled(row["result"]) + text(" (observed)" * row["observed"], "dim"),
         )
     hidden = len(rows) - _MAX_ROWS

@@ -9,16 +9,16 @@ def percent(share: float) -> str:
 
 
 def figure(value: float | None, unit: str) -> str:
-    """A check's figure, which is a share, a ratio or a count."""
+    """A check's figure, which is a share, a ratio, a count or a monitor's value."""
     if value is None:
         return "unknown"
-    return (
-        percent(value)
-        if unit == "share"
-        else f"{value:.3g}x"
-        if unit == "ratio"
-        else f"{value:,.0f}"
-    )
+    if unit == "share":
+        return percent(value)
+    return {"ratio": "{:.3g}x", "value": "{:.6g}"}.get(unit, "{:,.0f}").format(value)
+
+
+def limit(value: float, unit: str, *, is_floor: bool) -> str:
+    return "at least " * is_floor + figure(value, unit)
 
 
 def duration(seconds: float) -> str:

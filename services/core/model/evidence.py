@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from .monitors import Reading
 from .slicing import OVERALL
 from .status import Coverage, Exposure
 
@@ -171,6 +172,8 @@ class Tally:
     exposed_requests: int = 0
     exposed_units: set[str] = field(default_factory=set)
     has_pairs: bool = False
+    evaluations: int = 0
+    """Of a flag. To the watchdog each is a request, whether or not its event ever comes."""
 
     def skip(
         self, origin: Origin, by_candidate: bool, reason: str, slices: tuple[str, ...]
@@ -200,6 +203,8 @@ class Evidence:
     exposed: Exposure = field(default_factory=Exposure)
     epochs: dict[int, Epoch] = field(default_factory=dict)
     """By number, from 1."""
+    readings: dict[str, Reading] = field(default_factory=dict)
+    """By monitor."""
 
     @cached_property
     def totals(self) -> Counter[str]:

@@ -28,6 +28,7 @@ from .base import (
     origin_of,
 )
 from .graders import GraderSpec
+from .monitors import Monitor
 from .slicing import OTHER, OVERALL, READ_OFF, WRITE_OFF, Checks, Ratio, Slicing, distinct
 from .sources import mirrorable_header, source
 
@@ -121,6 +122,7 @@ class Policy(Frozen):
     checks: Checks = Checks()
     graders: dict[Name, GraderSpec] = {}
     outcomes: dict[Name, Ratio] = {}
+    monitors: Annotated[dict[Name, Monitor], Field(max_length=20)] = {}
     observe: tuple[Name, ...] = ()
     unit_cap: Annotated[Annotated[float, Field(ge=1)] | None, READ_OFF, WRITE_OFF] = 1
     max_exposure: Percent = 100
@@ -146,6 +148,8 @@ class Policy(Frozen):
                 raise ValueError(f"stages must not lower exposure: {later} follows {earlier}")
         if self.stages[0].approval or (self.stages[0].canary or 0) > self.max_exposure:
             raise ValueError("the first stage cannot need approval, or lie beyond max_exposure")
+        if self.monitors and not self.stages[-1].canary:
+            raise ValueError("monitors are read only in canary stages, and there is none")
         if len(self.slice_names) - 1 > MAX_SLICES:
             raise ValueError(f"{len(self.slice_names) - 1} slices; the limit is {MAX_SLICES}")
         binding = {check for check in self.limits(OVERALL) if check not in self.observe}
@@ -156,6 +160,7 @@ class Policy(Frozen):
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
         checks = [*Checks.model_fields, "first_token", "side_effect", *self.graders, *self.outcomes]
+        checks += self.monitors
         distinct(checks)
         for slicing in self.slices.values():
             for conditions in slicing.where.values():

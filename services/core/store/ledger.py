@@ -9,9 +9,10 @@ from redis.asyncio import Redis
 
 from ..model.events import TICK, Exchanges
 from ..model.evidence import Epoch, Evidence, Key, Tally, pairs_in
+from ..model.monitors import Reading
 from ..model.policy import Policy
 from ..model.status import Exposure
-from . import keys
+from . import keys, readings
 from .connection import script
 from .gateways import LEASE
 
@@ -81,6 +82,11 @@ class Ledger:
             in_flight=in_flight,
             epochs=await self._epochs(rollout, sorted(map(int, numbers))),
             exposed=Exposure(requests=served, users=users),
+            readings={
+                name: Reading.model_validate_json(stored)
+                for name in policy.monitors
+                if (stored := ledger.get(readings.FIELD + name.encode()))
+            },
         )
 
     async def begin_epoch(self, rollout: str, number: int, epoch: Epoch, spent: list[int]) -> None:
@@ -111,7 +117,8 @@ def _pairs(flat: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _encode(producer: str, tally: Tally) -> bytes:
-    ledger = Counter({"exposed": tally.exposed_requests, "flow": tally.eligible.total()})
+    flow = tally.eligible.total() + tally.evaluations
+    ledger = Counter({"exposed": tally.exposed_requests, "flow": flow})
     unfinished: Counter[int] = Counter()
     for side, sign, origins in (
         ("eligible", 1, tally.eligible),
