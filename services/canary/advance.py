@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from ..core.model.audit import Finding
 from ..core.model.state import HoldKind
-from . import incidents
+from . import incidents, rehearsal
 from .situation import Situation
 from .waiting import missing_evidence
 
@@ -29,11 +29,16 @@ class Wait:
 
 
 @dataclass(frozen=True)
+class Rehearse:
+    """Try the way back, before every user depends on it."""
+
+
+@dataclass(frozen=True)
 class Step:
     """On to the next stage, or from the last one to promotion."""
 
 
-Transition = RollBack | Abort | Wait | Step
+Transition = RollBack | Abort | Wait | Rehearse | Step
 
 
 def advance(at: Situation) -> Transition | None:
@@ -49,7 +54,7 @@ def advance(at: Situation) -> Transition | None:
         return Wait("unanswered", f"nobody answered for a day ({at.hold.why}); resume or abort it")
     if change := incidents.model_change(at.evidence, at.rollout.models_since):
         return None if held == "model_changed" else Wait("model_changed", change)
-    if at.seconds_left > 0:
+    if at.seconds_left > 0 or held == "drill_failed":
         return None
 
     stage = at.policy.stages[at.rollout.stage]
@@ -59,4 +64,4 @@ def advance(at: Situation) -> Transition | None:
         return Wait("undecided", f"{stage} is undecided at its deadline: {missing}")
     if gate := at.policy.needs_approval_after(at.rollout.stage):
         return None if held == "approval" else Wait("approval", f"{stage} passed; {gate}")
-    return Step()
+    return Rehearse() if rehearsal.is_due(at.policy, at.rollout) else Step()

@@ -3,18 +3,23 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 
 import redis
 
+from ..core.background import background
+from ..core.errors import LastgoodError
 from ..core.model.audit import Decision, Finding
 from ..core.model.evidence import Epoch, pairs_in
 from ..core.model.slicing import OVERALL
+from ..core.model.state import Rollout
 from ..core.outage import Outage
 from ..core.stats import epochs
 from ..core.store import Store
+from ..rollback.drill import end_abandoned
 from ..rollback.switch import KillSwitch
-from . import changes
-from .advance import Abort, RollBack, Step, Wait, advance
+from . import changes, rehearsal
+from .advance import Abort, Rehearse, RollBack, Step, Wait, advance
 from .assessor import Assessor
 from .situation import Situation
 
@@ -31,8 +36,13 @@ class Controller:
         self._store = store
         self._assessor = Assessor(store)
         self._switch = KillSwitch(store)
+        self._drills: dict[str, asyncio.Task[None]] = {}
 
     async def run(self) -> None:
+        async with background() as self._tasks:
+            await self._look_for_ever()
+
+    async def _look_for_ever(self) -> None:
         outage = Outage("judge rollouts")
         troubles: dict[str, type] = {}
         while True:
@@ -52,6 +62,8 @@ class Controller:
 
     async def look_at(self, service: str) -> None:
         state = await self._store.services.read(service)
+        if state.drill:
+            await end_abandoned(self._store, service)
         if not state.running:
             return
         at = await self._assessor.assess(state)
@@ -61,6 +73,15 @@ class Controller:
                 return
             case RollBack(breach):
                 await self._roll_back(service, at, breach)
+                return
+            case Rehearse():
+                # It takes seconds at worst, and breaches must be seen meanwhile.
+                if not state.drill and (
+                    service not in self._drills or self._drills[service].done()
+                ):
+                    self._drills[service] = self._tasks.create_task(
+                        self._rehearse(service, at.rollout)
+                    )
                 return
             case Abort(why):
                 change = changes.abort(state, f"aborted: {why}")
@@ -74,6 +95,11 @@ class Controller:
         findings = tuple(row for row in at.table if row.slice in deciding)
         if await self._store.services.write(change.state, change.by(ACTOR, findings)):
             log.info("%s: %s", service, change.message)
+
+    async def _rehearse(self, service: str, rollout: Rollout) -> None:
+        with suppress(LastgoodError, redis.RedisError):  # If it is still due, the next look tries.
+            proof = await rehearsal.rehearse(self._store, service, rollout, ACTOR)
+            log.info("%s: %s", service, proof.message)
 
     async def _turn_epoch(self, at: Situation) -> None:
         evidence, step, now = at.evidence, at.rollout.step, at.now.timestamp()

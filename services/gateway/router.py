@@ -13,13 +13,14 @@ from ..core.model.events import TICK, tick_of
 from ..core.model.manifest import Release
 from ..core.model.policy import Policy
 from ..core.model.snapshot import Snapshot
-from ..core.model.state import Hold, ServiceState
+from ..core.model.state import ServiceState
 from ..core.outage import Outage
 from ..core.routing.table import Table
 from ..core.store import Store
 from ..core.store.catalog import Document
 from ..core.store.gateways import LEASE, Applied, Heartbeat, Watch
 from ..core.words import duration
+from ..rollback.restore import restore
 from ..rollback.switch import KillSwitch
 from .disk import DiskCopy
 from .traffic import Traffic
@@ -134,17 +135,8 @@ class Router:
             await self._restore(known)
             return False
         assert offered
-        forgotten = offered.forgotten(known.state.kills) if known else {}
-        for release, kill in forgotten.items():
-            decision = Decision(
-                service=service,
-                action="kill",
-                actor=kill.actor,
-                release=release,
-                message=kill.reason,
-            )
-            await self._switch.throw(decision, kill_id=kill.id)
-        if forgotten:
+        if known and (forgotten := offered.forgotten(known.state.kills)):
+            await self._switch.remind(service, forgotten)
             return False
         snapshot = await self._complete(offered, known)
         self.tables[service] = Table(snapshot)
@@ -171,16 +163,10 @@ class Router:
         )
 
     async def _restore(self, snapshot: Snapshot) -> None:
-        state = snapshot.state
-        message = f"Redis had lost data; restored from the copy on gateway {self.id}"
-        if state.running:
-            why = "Redis lost data, and perhaps evidence with it; resume or abort the rollout"
-            state = state.but(hold=Hold(kind="blind", why=why, since=self._now()))
-        decision = Decision(
-            service=state.service, action="restore", actor="lastgood", message=message
+        await restore(
+            self._store, snapshot, self._now(), "lastgood", f"the copy on gateway {self.id}"
         )
-        log.warning("%s: %s", state.service, message)
-        await self._store.services.restore(snapshot.model_copy(update={"state": state}), decision)
+        log.warning("%s: Redis had lost data, and is restored", snapshot.state.service)
 
     def _watches(self) -> Iterator[Watch]:
         for service, table in self.tables.items():

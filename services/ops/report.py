@@ -3,6 +3,7 @@
 from ..canary import incidents
 from ..canary.waiting import split_warning, waiting_for
 from ..core.model.audit import Decision
+from ..core.model.state import ServiceState
 from ..core.model.status import Status
 from .context import Context
 
@@ -15,11 +16,13 @@ async def status(context: Context, service: str) -> Status:
     summary = Status(
         service=service,
         stable=state.stable,
+        previous=state.previous,
         candidate=state.rollout and state.rollout.candidate,
         state=state.phase,
         percent=state.percent,
         hold=state.hold.why if state.hold and state.running else None,
         reason=state.reason,
+        warning=_no_way_back(state),
         gateways=await context.store.gateways.serving(service, state.revision),
     )
     if not state.rollout:
@@ -29,7 +32,7 @@ async def status(context: Context, service: str) -> Status:
     for (side, _), ran in sorted(incidents.models(at.evidence).items()):
         models[side] = sorted({*models.get(side, ()), *ran})
     measured = at.policy.verdicts or at.policy.graders or at.policy.outcomes
-    warnings = None if measured else _UNMEASURED, split_warning(at)
+    warnings = summary.warning, None if measured else _UNMEASURED, split_warning(at)
     stages, stage = at.policy.stages, state.rollout.stage
     return summary.model_copy(
         update={
@@ -54,3 +57,9 @@ async def history(context: Context, service: str, limit: int = 100) -> list[Deci
     context.require("read")
     await context.store.services.read(service)
     return await context.store.services.history(service, limit)
+
+
+def _no_way_back(state: ServiceState) -> str | None:
+    if not state.unreachable or state.unreachable != state.previous:
+        return None
+    return f"{state.previous}, which a kill of {state.stable} would restore, cannot be reached"

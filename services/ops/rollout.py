@@ -3,7 +3,7 @@
 import secrets
 from datetime import datetime
 
-from ..canary import changes, incidents
+from ..canary import changes, incidents, rehearsal
 from ..canary.changes import Change
 from ..canary.waiting import waiting_for
 from ..core.errors import Refused
@@ -114,8 +114,15 @@ async def approve(
                 f"{rollout.candidate} is not waiting for approval ({waiting_for(at)}); "
                 "pass --early to end the stage without its evidence"
             )
+        waived = state.hold and state.hold.kind == "drill_failed"
+        if rehearsal.is_due(at.policy, rollout) and not waived:
+            # The drill moves the state on, so this decision is dropped and made again.
+            proof = await rehearsal.rehearse(context.store, service, rollout, context.actor)
+            if not proof.confirmed:
+                raise Refused(f"{proof.message}; mend that, or approve again to go on regardless")
         because = _signed("approved" if state.hold else "approved early", context, reason)
-        return changes.step(state, at.policy, now, because)._replace(action="approve")
+        change = changes.step(state, at.policy, now, because)
+        return change._replace(action="approve") if change.action == "step" else change
 
     return await context.change(service, decide)
 

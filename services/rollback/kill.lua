@@ -18,7 +18,13 @@ end
 if not stable then return {'last', '', 0, now_text} end
 if outdated or kills[release] then return {'unchanged', stable, field(service, 'revision'), now_text} end
 
-kill.at = now_text
-kills[release] = kill
-redis.call('HSET', service_key(service, 'state'), 'kills', cjson.encode(kills))
+if kill.rehearsed_for then
+  -- A drill takes the same path, and leaves a mark that a real kill cannot mistake for its own.
+  local drill = {id = kill.id, ['until'] = string.format('%.6f', now + kill.rehearsed_for)}
+  redis.call('HSET', service_key(service, 'state'), 'drill', cjson.encode(drill))
+else
+  kill.at = now_text
+  kills[release] = kill
+  redis.call('HSET', service_key(service, 'state'), 'kills', cjson.encode(kills))
+end
 return {'killed', stable, changed(service, decision), now_text}

@@ -1,4 +1,4 @@
-"""Publishes each decision, and adds to the audit trail how each kill took effect."""
+"""The rollback service: proves each kill, watches the way back, and spreads each decision."""
 
 import asyncio
 
@@ -9,7 +9,8 @@ from ..core.bus.seal import Seal
 from ..core.bus.streams import StreamBus
 from ..core.model.audit import Decision
 from ..core.store import Store
-from .verify import describe, verify
+from .lookout import Lookout
+from .verify import verify
 
 
 async def run(store: Store, bus: Bus, seal: Seal) -> None:
@@ -19,18 +20,20 @@ async def run(store: Store, bus: Bus, seal: Seal) -> None:
         decision = Decision.model_validate_json(record)
         if decision.action != "kill" or not (decision.release and decision.at):
             return
-        switch = await verify(
+        proof = await verify(
             store, decision.service, decision.release, decision.revision, decision.at
         )
-        proof = Decision(
+        note = Decision(
             service=decision.service,
             action="verify",
             actor="lastgood",
             release=decision.release,
             rollout=decision.rollout,
-            message=f"kill of {decision.release}: {describe(switch)}",
+            confirmed=proof.confirmed,
+            message=f"kill of {decision.release}: {proof.stable} ({proof.digest[:12]}) is stable; "
+            + proof.message,
         )
-        await store.services.note(proof, cause=decision.id)
+        await store.services.note(note, cause=decision.id)
 
     async def publish(record: bytes) -> None:
         await bus.send(
@@ -39,6 +42,7 @@ async def run(store: Store, bus: Bus, seal: Seal) -> None:
 
     # Two readers, so that a broker's outage does not hold up the proof of a kill.
     async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(Lookout(store).run())
         tasks.create_task(alerts.run(store, seal))
         tasks.create_task(
             consume(StreamBus(store.redis, "verify"), "decisions", follow, store, seal)

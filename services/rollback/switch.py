@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..core.errors import Refused
 from ..core.model.audit import Decision
+from ..core.model.state import Kill
 from ..core.store import Store
 from ..core.store.connection import script
 from ..core.store.services import encode_decision
@@ -24,13 +25,22 @@ class KillSwitch:
         self._kill = script(store.redis, __file__, "kill")
 
     async def throw(
-        self, decision: Decision, *, only_in_rollout: bool = False, kill_id: str | None = None
+        self,
+        decision: Decision,
+        *,
+        only_in_rollout: bool = False,
+        kill_id: str | None = None,
+        rehearsed_for: float | None = None,
     ) -> Thrown:
-        """Kill the decision's release. Repeating it changes nothing."""
+        """Kill the decision's release. Repeating it changes nothing.
+
+        A rehearsal only takes the users off a candidate, for at most that many seconds.
+        """
         kill = {
             "id": kill_id or uuid.uuid4().hex,
             "actor": decision.actor,
             "reason": decision.message,
+            **({"rehearsed_for": rehearsed_for} if rehearsed_for else {}),
         }
         outcome, stable, revision, at = await self._kill(
             args=[
@@ -48,3 +58,15 @@ class KillSwitch:
             )
         moment = datetime.fromtimestamp(float(at), UTC)
         return Thrown(outcome == b"killed", stable.decode(), revision, moment)
+
+    async def remind(self, service: str, kills: dict[str, Kill]) -> None:
+        """Repeat kills that Redis has lost. One that an operator has since lifted stays lifted."""
+        for release, kill in kills.items():
+            decision = Decision(
+                service=service,
+                action="kill",
+                actor=kill.actor,
+                release=release,
+                message=kill.reason,
+            )
+            await self.throw(decision, kill_id=kill.id)

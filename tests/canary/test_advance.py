@@ -16,7 +16,7 @@ START = datetime(2030, 1, 1, tzinfo=UTC)
 STAGES = [{"shadow": 100, "for": "10m"}, {"canary": 5, "for": "10m"}]
 
 
-def situation(found, minutes=10, *, stage=0, hold=None, **policy):
+def situation(found, minutes=10, *, stage=0, hold=None, drilled=True, **policy):
     policy = documents.policy(**{"stages": STAGES} | policy)
     rollout = Rollout(
         **dict.fromkeys(("id", "candidate", "baseline", "policy", "salt"), "x"),
@@ -24,6 +24,7 @@ def situation(found, minutes=10, *, stage=0, hold=None, **policy):
         step_started=START,
         stage=stage,
         step=stage,
+        drilled=stage if drilled else None,
         canary=policy.stages[stage].canary or 0,
     )
     hold = hold and Hold(kind=hold, why="because", since=START)

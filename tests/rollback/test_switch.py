@@ -35,7 +35,7 @@ async def test_kill_beats_a_concurrent_promotion(system):
             await system.store.redis.ping()
         return await operation
 
-    await system.service(stages=canary(100))
+    await system.service(stages=canary(100), drill=False)
     promoted_first = set()
     for n in range(24):
         await system.roll_out(f"v2.{n}")

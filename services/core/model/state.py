@@ -25,6 +25,8 @@ class Rollout(Frozen):
     step_started: datetime
     models_since: int = 0
     """The step at which a person last accepted a change of model."""
+    drilled: int | None = None
+    """The step in which a drill last passed."""
     canary: float
     """The stage's percent of live users; 0 in shadow."""
     outcome: Literal["promoted", "aborted"] | None = None
@@ -52,6 +54,13 @@ class Kill(Frozen):
     at: datetime
 
 
+class Drill(Frozen):
+    """A kill that is being rehearsed. Past `until`, whoever began it has died."""
+
+    id: str
+    until: datetime
+
+
 class ServiceState(Frozen):
     """A kill only ever adds to `kills`, so no concurrent write can leave it half done."""
 
@@ -67,10 +76,22 @@ class ServiceState(Frozen):
     kills: dict[str, Kill] = {}
     pardons: tuple[str, ...] = ()
     """The ids of kills that an operator lifted by retrying the release."""
+    drill: Drill | None = None
+    unreachable: str | None = None
+    """The previous release, while it accepts no connections."""
 
     @property
     def stable(self) -> str | None:
-        return next((name for name in reversed(self.lineage) if name not in self.kills), None)
+        return self.stable_without(None)
+
+    @property
+    def previous(self) -> str | None:
+        """The release that a kill of the stable one would restore."""
+        return self.stable_without(self.stable)
+
+    def stable_without(self, release: str | None) -> str | None:
+        good = (name for name in reversed(self.lineage) if name not in self.kills)
+        return next((name for name in good if name != release), None)
 
     @property
     def phase(self) -> Phase:
@@ -93,7 +114,7 @@ class ServiceState(Frozen):
         """The share of live users that the rollout's candidate serves."""
         if self.phase == "promoted":
             return 100
-        if not self.running or (self.hold and self.hold.ends_exposure):
+        if not self.running or self.drill or (self.hold and self.hold.ends_exposure):
             return 0
         return self.running.canary
 

@@ -40,6 +40,8 @@ class GatewayStatus(Frozen):
 class Status(Frozen):
     service: str
     stable: str | None
+    previous: str | None = None
+    """The release that a kill of the stable one would restore."""
     candidate: str | None
     state: Phase
     percent: float
@@ -65,15 +67,35 @@ class Switch(Frozen):
     silent: tuple[str, ...] = ()
 
 
-class KillReport(Frozen):
+class SmokeResult(Frozen):
+    route: str
+    passed: bool
+    said: str
+    """The verdict or the status, or why there was no answer."""
+    milliseconds: float
+
+
+class Proof(Frozen):
+    """That a way back works: the release it leads to, the gateways' switch, and its answers."""
+
     service: str
     release: str
     stable: str
+    digest: str
+    """Of the stable release's manifest."""
+    gateways: Switch = Switch()
+    smoke: tuple[SmokeResult, ...] = ()
+    unreachable: str | None = None
+    """Why the stable release accepts no connection."""
+    confirmed: bool
+    """It can be reached, no gateway is silent, and every smoke request passed."""
+    message: str
+
+
+class KillReport(Proof):
     changed: bool
     durable: bool
     """Whether Redis confirmed it on its disk or on all of its replicas."""
-    message: str
-    gateways: Switch
 
 
 class Outcome(Frozen):

@@ -2,13 +2,13 @@
 
 import json
 import uuid
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any
 
 from redis.asyncio import Redis
 
-from ..errors import NotFound
+from ..errors import NotFound, Unavailable
 from ..model.audit import Decision
 from ..model.manifest import as_written
 from ..model.snapshot import Snapshot
@@ -16,6 +16,10 @@ from ..model.state import ServiceState
 from ..words import suggestion
 from . import keys
 from .connection import script
+
+Amendment = tuple[ServiceState, Decision]
+
+_TRIES = 5
 
 
 def encode_decision(decision: Decision) -> str:
@@ -57,6 +61,17 @@ class Services:
         """Store a changed state. False if the one that it was made from is no longer current."""
         args = [state.service, state.revision, encode_decision(decision), _encode_state(state)]
         return bool(await self._write(args=args))
+
+    async def amend(
+        self, service: str, decide: Callable[[ServiceState, datetime], Awaitable[Amendment | None]]
+    ) -> Decision | None:
+        """Store what `decide` makes of the state. If the state moves meanwhile, decide again."""
+        for _ in range(_TRIES):
+            if not (amendment := await decide(await self.read(service), await self.now())):
+                return None
+            if await self.write(*amendment):
+                return amendment[1]
+        raise Unavailable(f"{service} kept changing, so nothing was done; try again")
 
     async def note(self, decision: Decision, cause: str | None = None) -> None:
         await self._note(

@@ -1,0 +1,27 @@
+"""Puts back a service's state that Redis has lost."""
+
+from datetime import datetime
+
+from ..core.model.audit import Decision
+from ..core.model.snapshot import Snapshot
+from ..core.model.state import Hold
+from ..core.store import Store
+
+_WHY = "Redis lost data, and perhaps evidence with it; resume or abort the rollout"
+
+
+async def restore(store: Store, snapshot: Snapshot, now: datetime, actor: str, source: str) -> None:
+    """Unless Redis has something newer. A running rollout comes back at 0% of users."""
+    state, rollout = snapshot.state, snapshot.state.running
+    if rollout:
+        state = state.but(hold=Hold(kind="blind", why=_WHY, since=now))
+    decision = Decision(
+        service=state.service,
+        action="restore",
+        actor=actor,
+        message=f"Redis had lost data; restored from {source}",
+        release=rollout and rollout.candidate,
+        rollout=rollout and rollout.id,
+        hold=rollout and "blind",
+    )
+    await store.services.restore(snapshot.model_copy(update={"state": state}), decision)
