@@ -12,7 +12,7 @@ import uvloop
 from lastgood.core.errors import LastgoodError
 from lastgood.runtime.local_kafka import LocalKafka
 
-from . import critical, delay, frozen, gateway, slow_model, streams, workers
+from . import critical, delay, frozen, gateway, kill, slow_model, streams, workers
 from .figures import Figure, Invalid
 
 Part = Callable[[LocalKafka], AsyncIterator[Figure]]
@@ -23,6 +23,7 @@ BENCHMARKS: dict[str, tuple[Part, ...]] = {
     "frozen": (frozen.run,),
     "gateway": (gateway.run, streams.run),
     "critical": (critical.run,),
+    "kill": (kill.run,),
 }
 
 

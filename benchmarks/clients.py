@@ -57,7 +57,11 @@ class _Connection(asyncio.Protocol):
 
 class Clients:
     def __init__(
-        self, port: int, requests: Requests, tagger: Callable[[], str | None] = lambda: None
+        self,
+        port: int,
+        requests: Requests,
+        tagger: Callable[[], str | None] = lambda: None,
+        seed: int = 0,
     ) -> None:
         """A request for which `tagger` gives a tag carries it in the header X-Tag."""
         self.waiting = 0
@@ -65,7 +69,7 @@ class Clients:
         self._idle: deque[_Connection] = deque()
         self._replies: list[Reply] = []
         self._failures = Counter[str]()
-        self._arrivals = random.Random(0)
+        self._arrivals = random.Random(seed)
 
     async def run(self, rate: float, seconds: float) -> list[Reply]:
         """Returns once all are answered. Any answer but a 200 makes the run invalid."""

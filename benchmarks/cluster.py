@@ -40,8 +40,8 @@ class Cluster:
         self.ports = dict(zip(services, free_ports(len(services)), strict=True))
         self.services: dict[str, Child] = {}
         self._children: list[Child] = []
-        self._token = secrets.token_urlsafe()
-        self._console = Client(url(self.ports["console"]), self._token, "benchmark")
+        self.token = secrets.token_urlsafe()
+        self._console = Client(url(self.ports["console"]), self.token, "benchmark")
 
     async def __aenter__(self) -> Self:
         with ExitStack() as cleanup:
@@ -86,7 +86,7 @@ class Cluster:
 
     async def start_rollout(self, retry: bool = False) -> str:
         await self.post("rollout", "start", release=CANDIDATE, retry=retry)
-        status = await self.status_when("a current gateway", _has_current_gateway)
+        status = await self.status_when("every gateway to follow", _is_routed)
         assert status.rollout
         return status.rollout
 
@@ -124,16 +124,19 @@ class Cluster:
         env = {name: value for name, value in os.environ.items() if "LASTGOOD_" not in name}
         env |= {
             "LASTGOOD_REDIS_URL": self.redis.url,
-            "LASTGOOD_TOKEN": self._token,
+            "LASTGOOD_URL": self._console.url,
+            "LASTGOOD_TOKEN": self.token,
             "LASTGOOD_SEAL_KEY": new_key(),
             "LASTGOOD_DATA_DIR": str(self.folder),
         }
         if self.kafka:
             env["LASTGOOD_KAFKA_BROKERS"] = self.kafka.brokers
             env["LASTGOOD_KAFKA_PREFIX"] = self.kafka.prefix
+        self.env = env
         for name, port in self.ports.items():
-            command = [sys.executable, "-m", "lastgood", "serve", name, f"--port={port}"]
-            command += [f"--service={SERVICE}"] if name == "gateway" else []
+            kind = name.partition("-")[0]
+            command = [sys.executable, "-m", "lastgood", "serve", kind, f"--port={port}"]
+            command += [f"--service={SERVICE}"] if kind == "gateway" else []
             self.services[name] = Child(name, command, env=env, log=self.folder / "services.log")
             self._children.append(self.services[name])
         for name, child in self.services.items():
@@ -157,8 +160,8 @@ async def until(what: str, condition: Callable[[], Awaitable[bool]]) -> None:
         await asyncio.sleep(0.05)
 
 
-def _has_current_gateway(status: Status) -> bool:
-    return any(gateway.current for gateway in status.gateways)
+def _is_routed(status: Status) -> bool:
+    return bool(status.gateways) and all(gateway.current for gateway in status.gateways)
 
 
 def _is_stable(admin: KafkaAdminClient, group: str) -> bool:

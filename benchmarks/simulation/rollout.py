@@ -186,6 +186,7 @@ class _Run:
             step_started=now - timedelta(seconds=self.seconds),
             stage=self.step,
             step=self.step,
+            drilled=self.step,
             canary=PERCENTS[self.step],
         )
         return advance(Situation(bench.judge.policy, rollout, None, evidence, findings, now))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from ..core.errors import BadInput, LastgoodError
-from . import operate, plan, rollout, run, scaffold
+from . import oncall, operate, plan, rollout, run, scaffold
 from .output import complain
 
 app = App(
@@ -18,8 +18,9 @@ app = App(
 )
 _COMMANDS: list[Callable[..., None]] = [
     run.demo, scaffold.init, run.up, run.serve,
-    operate.apply, operate.adopt, operate.status, operate.history, operate.kill,
+    operate.apply, operate.adopt, operate.status, operate.history,
     operate.disagreements, plan.plan,
+    oncall.kill, oncall.drill, oncall.export, oncall.restore,
 ]  # fmt: skip
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)

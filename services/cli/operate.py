@@ -1,9 +1,7 @@
-"""apply, adopt, status, history and kill."""
+"""apply, adopt, status, history and disagreements."""
 
-import sys
 import time
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from ..console.client import Client
@@ -89,30 +87,6 @@ def history(service: str, /, *, limit: int = 100, as_json: Json = False) -> None
         from . import tables
 
         tables.terminal().print(tables.history(decisions))
-
-
-def kill(
-    service: str,
-    release: str | None = None,
-    /,
-    *,
-    reason: str,
-    actor: Actor = None,
-    as_json: Json = False,
-) -> None:
-    """Kill a release, and restore the last good one. Exits 3 unless every gateway confirms.
-
-    Parameters
-    ----------
-    release
-        By default the latest rollout's candidate, even once it is promoted.
-    reason
-        Why, for the audit trail.
-    """
-    report: Any = console(actor).post("services", service, "kill", release=release, reason=reason)
-    say(report, as_json)
-    if report["gateways"]["silent"]:
-        sys.exit(Unavailable.exit_code)
 
 
 def disagreements(

@@ -6,6 +6,7 @@ from ..canary.changes import Change
 from ..core.errors import BadInput, Refused
 from ..core.model.audit import Decision
 from ..core.model.bundle import Bundle
+from ..core.model.diff import diff
 from ..core.model.manifest import Release, digest
 from ..core.model.policy import Policy
 from ..core.model.state import ServiceState
@@ -22,35 +23,40 @@ async def apply(context: Context, bundle: Bundle) -> Outcome:
         title = _title(document)
         if digest(documents.setdefault(title, document)) != digest(document):
             raise BadInput(f"{title} is given twice, with different content; nothing was applied")
-    for policy in bundle.policies:
-        if policy.service not in await context.store.services.names():
-            context.require("administer")
-        else:
-            # The stable release must keep working, and so must the one that a kill would restore.
-            state = await context.store.services.read(policy.service)
-            if state.policy != digest(policy):
-                context.require("administer")
-            for release in [name for name in state.lineage if name not in state.kills][-2:]:
-                await _check_credential(context, policy, release)
-    entries = [
-        (
-            document,
-            Decision(
-                service=_service(document),
-                action="apply",
-                actor=context.actor,
-                release=document.name if isinstance(document, Release) else None,
-                message=f"registered {title} ({digest(document)[:12]})",
-            ),
-        )
-        for title, document in documents.items()
-    ]
-    new = await context.store.catalog.register(entries)
-    lines = [
-        entries[n][1].message if n in new else f"{title} is unchanged"
-        for n, title in enumerate(documents)
-    ]
-    return Outcome(message="\n".join(lines))
+    entries: dict[str, tuple[Policy | Release, Decision]] = {}
+    for title, document in documents.items():
+        change = await _change(context, document) if isinstance(document, Policy) else None
+        if change is not None or isinstance(document, Release):
+            entries[title] = (
+                document,
+                Decision(
+                    service=_service(document),
+                    action="apply",
+                    actor=context.actor,
+                    release=document.name if isinstance(document, Release) else None,
+                    message=f"registered {title} ({digest(document)[:12]})",
+                    diff=change,
+                ),
+            )
+    new = await context.store.catalog.register(list(entries.values()))
+    said = {title: entry[1].message for n, (title, entry) in enumerate(entries.items()) if n in new}
+    return Outcome(message="\n".join(said.get(t, f"{t} is unchanged") for t in documents))
+
+
+async def _change(context: Context, policy: Policy) -> str | None:
+    """How the policy differs from its service's, if it does and may replace it."""
+    store = context.store
+    if policy.service not in await store.services.names():
+        context.require("administer")
+        return diff(None, policy)
+    state = await store.services.read(policy.service)
+    if state.policy == digest(policy):
+        return None
+    context.require("administer")
+    # The stable release must keep working, and so must the one that a kill would restore.
+    for release in filter(None, (state.stable, state.previous)):
+        await _check_credential(context, policy, release)
+    return diff(await store.catalog.document(Policy, state.policy), policy)
 
 
 async def adopt(context: Context, service: str, release: str) -> Outcome:

@@ -22,6 +22,24 @@ _OPTIONS = {
 }
 
 
+def running_at(folder: Path) -> str | None:
+    """The address of the server that is using this folder, if one is."""
+    try:
+        url = (folder / "url").read_text()
+    except OSError:
+        return None
+    return url if _is_ready(url) else None
+
+
+def _is_ready(url: str) -> bool:
+    try:
+        with redis.Redis.from_url(url) as client:
+            client.dbsize()  # Unlike PING, this waits for the data to load.
+    except redis.RedisError:
+        return False
+    return True
+
+
 class EmbeddedRedis(Server):
     def __init__(self, folder: Path, descriptors: Sequence[int] = ()) -> None:
         folder.mkdir(exist_ok=True)
@@ -30,6 +48,7 @@ class EmbeddedRedis(Server):
         self._sockets = tempfile.TemporaryDirectory(prefix="lastgood-", dir="/tmp")
         socket = f"{self._sockets.name}/redis.sock"
         self.url = f"unix://{socket}"
+        (folder / "url").write_text(self.url)
         self._log = folder / "server.log"
         options = _OPTIONS | {"dir": str(folder), "unixsocket": socket}
         arguments = [part for name, value in options.items() for part in (f"--{name}", value)]
@@ -41,11 +60,8 @@ class EmbeddedRedis(Server):
 
     def wait_until_ready(self) -> None:
         while self.child.alive:
-            try:
-                with redis.Redis.from_url(self.url) as client:
-                    client.dbsize()  # Unlike PING, this waits for the data to load.
+            if _is_ready(self.url):
                 return
-            except redis.RedisError:
-                time.sleep(0.01)
+            time.sleep(0.01)
         last_words = "\n".join(self._log.read_text().splitlines()[-3:])
         raise Unavailable(f"the embedded Redis did not start; {self._log} ends:\n{last_words}")

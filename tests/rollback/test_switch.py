@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 from lastgood.canary import changes
@@ -202,7 +203,7 @@ async def test_the_audit_trail_shows_how_a_kill_took_effect(system):
         return [d for d in await report.history(system.ops, "guard") if d.action == "verify"]
 
     [record] = await until(proof)
-    assert record.message.startswith("kill of v2: 1 gateway switched within")
+    assert re.match(r"kill of v2: v1 \(\w{12}\) is stable; 1 gateway switched", record.message)
 
 
 async def test_a_gateway_cut_off_long_ago_is_named_when_its_stable_release_is_killed(system):

@@ -111,9 +111,12 @@ class System:
         """A service whose stable release, v1, is the upstream returned."""
         await self.apply(policies=[documents.policy(service, **policy)])
         stable = await self.release("v1", behaviour, service, **(manifest or {}))
-        await register.adopt(self.ops, service, "v1")
-        await self.in_step(service)
+        await self.adopt("v1", service)
         return stable
+
+    async def adopt(self, name, service="guard"):
+        await register.adopt(self.ops, service, name)
+        await self.in_step(service)
 
     async def roll_out(self, name, behaviour=honest, service="guard", **fields):
         candidate = await self.release(name, behaviour, service, **fields)

@@ -40,6 +40,7 @@ class Upstream:
     def __init__(self, behaviour=honest):
         self.behaviour = behaviour
         self.calls = []
+        self._port = 0
 
     @property
     def live_calls(self):
@@ -50,16 +51,24 @@ class Upstream:
         return [call for call in self.calls if not call.live]
 
     async def __aenter__(self):
-        listener = listen("127.0.0.1", 0)
-        self.url = url_of(listener)
+        await self.start()
+        return self
+
+    async def __aexit__(self, *_):
+        await self.stop()
+
+    async def start(self):
+        """After `stop`, on the port that it had."""
+        listener = listen("127.0.0.1", self._port)
+        self.url, self._port = url_of(listener), listener.getsockname()[1]
         server = web.Server(self._handle, handler_cancellation=True, auto_decompress=False)
         self._runner = web.ServerRunner(server, shutdown_timeout=0.01)
         await self._runner.setup()
         await web.SockSite(self._runner, listener, backlog=4096).start()
-        return self
 
-    async def __aexit__(self, *_):
-        await self._runner.cleanup()
+    async def stop(self):
+        if self._runner.server:
+            await self._runner.cleanup()
 
     async def _handle(self, request):
         call = Call(request, await request.content.read())

@@ -46,7 +46,7 @@ class Decision(Frozen):
     confirmed: bool | None = None
     """Whether the check of a kill, or a drill, found all as it should be."""
     diff: str | None = None
-    """What changed in the policy, as a unified diff."""
+    """The fields of the policy that changed, each on a line that starts with - or +."""
     findings: tuple[Finding, ...] = ()
     epochs: dict[int, dict[str, int]] = {}
     counts: dict[str, tuple[int, int]] = {}

@@ -1,0 +1,107 @@
+"""All state as one file, and back. A restore only adds, so it revives no killed release."""
+
+import gzip
+import os
+import tempfile
+import zlib
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from ..core.errors import BadInput, Refused, Unavailable
+from ..core.model.snapshot import Snapshot
+from ..core.model.state import ServiceState
+from ..core.store import Store, keys
+from ..core.store.archive import Archive, Item
+from ..core.store.services import decode_state
+from ..core.words import count
+from .restore import restore
+from .switch import KillSwitch
+
+
+class Backup(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """As gzipped JSON, whose checksum shows a file that was cut short or damaged."""
+
+    kind: Literal["backup"]
+    version: Literal[1]
+    at: datetime
+    items: list[Item]
+
+
+async def export(store: Store, path: Path) -> str:
+    services, now = await store.services.names(), await store.services.now()
+    if not services:
+        raise Refused("this Redis holds no service, so there is nothing to export")
+    backup = Backup("backup", 1, now, [item async for item in Archive(store.redis).items()])
+    try:
+        # Only its owner may read it, and an earlier backup stands until this one is whole.
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+            file.write(gzip.compress(msgspec.json.encode(backup), 6))
+            file.flush()
+            os.fsync(file.fileno())
+        Path(file.name).replace(path)
+    except OSError as error:
+        raise Unavailable(f"cannot write {path}: {error.strerror}") from None
+    return f"exported {count(len(services), 'service')} to {path}"
+
+
+async def restore_from(store: Store, path: Path, actor: str) -> str:
+    backup = _read(path)
+    items = {item.key: item for item in backup.items}
+    listed = items.pop(keys.SERVICES).rows if keys.SERVICES in items else []
+    states = []
+    for name in sorted(row[0].decode() for row in listed):
+        await _check_names(store, name, items.get(keys.service(name, "releases")))
+        key = keys.service(name, "state")
+        state = decode_state((field, value) for field, value in items[key].rows)
+        if state.lineage:  # Its fields only make sense together.
+            states.append(state)
+            del items[key]
+    archive = Archive(store.redis)
+    await archive.add(list(items.values()))
+    source = f"a backup of {backup.at:%Y-%m-%d %H:%M} UTC"
+    lines = [await _restore_state(store, state, actor, source) for state in states]
+    await archive.add([Item(keys.SERVICES, "set", listed)])
+    return "\n".join([f"restored {count(len(listed), 'service')} from {source}", *lines])
+
+
+def _read(path: Path) -> Backup:
+    try:
+        return msgspec.json.decode(gzip.decompress(path.read_bytes()), type=Backup)
+    except (OSError, EOFError, zlib.error, msgspec.MsgspecError) as error:
+        why = getattr(error, "strerror", None) or error
+        raise BadInput(f"{path} is not a whole file from `lastgood export`: {why}") from None
+
+
+async def _check_names(store: Store, service: str, releases: Item | None) -> None:
+    known = await store.catalog.digests(service)
+    for name, digest in (
+        [part.decode() for part in row] for row in (releases.rows if releases else ())
+    ):
+        if known.get(name, digest) != digest:
+            raise Refused(
+                f"{name} of {service} is registered with other content than the backup's, and a "
+                "release never changes. Nothing was restored."
+            )
+
+
+async def _restore_state(store: Store, saved: ServiceState, actor: str, source: str) -> str:
+    """The newer of the two states stands, with the kills of both."""
+    service = saved.service
+    present = (
+        await store.services.read(service) if service in await store.services.names() else None
+    )
+    if present and present.lineage and present.revision >= saved.revision:
+        for release, kill in present.forgotten(saved.kills).items():
+            if release != present.stable or present.previous:
+                await KillSwitch(store).remind(service, {release: kill})
+        outcome = "Redis has a newer state, which stands"
+    else:
+        if present:
+            saved = saved.but(kills=saved.kills | saved.forgotten(present.kills))
+        snapshot = Snapshot(state=saved, digests={}, releases={}, policies={})
+        await restore(store, snapshot, await store.services.now(), actor, source)
+        outcome = "its rollout is held at 0% until you resume it" if saved.running else "as it was"
+    return f"{service}: {outcome}; {(await store.services.read(service)).stable} is stable"
