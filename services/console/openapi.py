@@ -7,7 +7,7 @@ import msgspec
 from fastapi import FastAPI
 
 from ..core.errors import PROBLEM_TYPE
-from ..ingest.event import Event
+from ..ingest import event
 from .guard import FLAGGER, OPEN
 
 _SCHEMAS = "#/components/schemas/"
@@ -28,6 +28,20 @@ _REFUSALS = {
     "4XX": "Not found (404), refused in this state (409), too large (413) or malformed (400, 422).",
 }
 _UNAVAILABLE = {"503": "Redis could not be reached, or did not confirm."}
+
+
+# msgspec cannot describe a field whose default is raw bytes, so these restate the bodies.
+class EventRequest(event.EventRequest):
+    body: Any = ""
+
+
+class EventAnswer(event.EventAnswer):
+    body: Any = ""
+
+
+class Event(event.Event):
+    request: EventRequest
+    answer: EventAnswer | None = None
 
 
 def install(app: FastAPI) -> None:

@@ -32,8 +32,10 @@ def create_app(store: Store, seal: Seal, intake: Intake, token: str) -> FastAPI:
     app.add_middleware(ingest.Mirrored, intake=intake)
     app.add_middleware(Guard, token=token, tokens=store.tokens)
     app.include_router(ingest.router)
-    for routes in (api, oncall, alarms, ofrep, controllers, tokens):
+    for routes in (api, ofrep, controllers, tokens):
         app.include_router(routes.router)
+    for routes in (oncall, alarms):  # The least that any of their routes needs.
+        app.include_router(routes.router, dependencies=[api.needs("kill")])
     errors.install(app)
     openapi.install(app)
 
