@@ -1,5 +1,18 @@
-"""`python -m lastgood`."""
+"""The `lastgood` command."""
 
-from .cli.app import main
+import gc
+import sys
 
-main()
+
+def main() -> None:
+    # Imports make no garbage, and looking for some in them would slow a kill.
+    gc.disable()
+    from .cli.app import exit_code
+
+    gc.freeze()
+    gc.enable()
+    sys.exit(exit_code(sys.argv[1:]))
+
+
+if __name__ == "__main__":
+    main()

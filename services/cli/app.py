@@ -40,7 +40,3 @@ def exit_code(arguments: Sequence[str]) -> int:
     except BrokenPipeError:  # As after `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
-
-
-def main() -> None:
-    sys.exit(exit_code(sys.argv[1:]))

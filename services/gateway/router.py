@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from math import inf
 
 from ..core.errors import LastgoodError
 from ..core.model.audit import Decision
@@ -43,15 +44,22 @@ class Router:
         self._replaces = disk.succeed(gateway) if disk else None
         self._switch = KillSwitch(store)
         self._switched: dict[str, datetime] = {}
-        self._leases: dict[str | None, float] = {}
+        self._confirmed: dict[str | None, float] = {}
+        """When the last poll that confirmed each routing was sent."""
+        self._withdrawn: dict[str | None, float] = {}
         self._clock_offset = time.time() - time.monotonic()
         self._through = 0
         self._pushed = asyncio.Event()
         self._outage = Outage("confirm routing")
 
     def is_confirmed(self, service: str | None, monotonic: float) -> bool:
-        """With None, whether the list of services is."""
-        return monotonic < self._leases.get(service, 0)
+        """Whether a candidate may be served: the lease holds, and nothing is known against it."""
+        withdrawn = self._withdrawn.get(service, -inf) >= self._confirmed.get(service, -inf)
+        return not withdrawn and self.has_lease(service, monotonic)
+
+    def has_lease(self, service: str | None, monotonic: float) -> bool:
+        """With None, for the list of services."""
+        return monotonic < self._confirmed.get(service, -inf) + LEASE
 
     def tick(self, monotonic: float) -> int:
         return tick_of(self.redis_time(monotonic))
@@ -83,7 +91,10 @@ class Router:
         outage = Outage("listen for changes")
         while True:
             with outage:
-                async for _ in self._store.gateways.pushes():
+                async for withdrawn in self._store.gateways.pushes():
+                    if withdrawn in self.tables:
+                        # Serving only the stable release is always safe, so this needs no poll.
+                        self._withdrawn[withdrawn] = time.monotonic()
                     self._pushed.set()
             await asyncio.sleep(0.5)
 
@@ -108,17 +119,17 @@ class Router:
                 self.id, heartbeat, self._watches(), self._only
             )
             self._clock_offset = now - time.monotonic()
-            self._leases |= {name: sent + LEASE for name in applied if name not in news}
+            self._confirmed |= {name: sent for name in applied if name not in news}
             for service, state in news.items():
-                if not self._only_adds_users(service, state):
-                    self._leases.pop(service, None)
+                if self.is_confirmed(service, sent) and not self._only_adds_users(service, state):
+                    self._withdrawn[service] = self._confirmed[service]
                 try:
                     if await self._take(service, state):
-                        self._leases[service] = sent + LEASE
+                        self._confirmed[service] = sent
                     self._pushed.set()  # Poll again, to acknowledge it.
                 except LastgoodError as error:
                     log.error("keeping the routing of %s as it was: %s", service, error)
-            self._leases[None] = sent + LEASE
+            self._confirmed[None] = sent
 
     def _only_adds_users(self, service: str, offered: ServiceState | None) -> bool:
         """If so, the old routing can serve while the new one loads, and no user changes sides."""

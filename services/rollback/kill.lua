@@ -2,10 +2,11 @@
 -- came first is undone by it, and one that comes after finds a new revision and is dropped.
 
 local service, release, kill, decision, only_rollout = ARGV[1], ARGV[2], cjson.decode(ARGV[3]), ARGV[4], ARGV[5]
-local kills = field(service, 'kills') or {}
+local kills, rollout = field(service, 'kills') or {}, field(service, 'rollout')
+if type(rollout) ~= 'table' then rollout = {} end
 
 -- A breach, or a kill that a gateway remembers, must not reach past an operator's retry.
-local outdated = only_rollout ~= '' and (field(service, 'rollout') or {}).id ~= only_rollout
+local outdated = only_rollout ~= '' and rollout.id ~= only_rollout
 for _, pardoned in ipairs(field(service, 'pardons') or {}) do
   outdated = outdated or pardoned == kill.id
 end
@@ -27,4 +28,4 @@ else
   kills[release] = kill
   redis.call('HSET', service_key(service, 'state'), 'kills', cjson.encode(kills))
 end
-return {'killed', stable, changed(service, decision), now_text}
+return {'killed', stable, changed(service, decision, nil, release == rollout.candidate), now_text}

@@ -229,3 +229,25 @@ async def test_a_gateway_that_crashed_and_came_back_is_listed_once(system, monke
     await system.start("gateway")
 
     assert len((await system.status()).gateways) == 1
+
+
+async def test_a_gateway_drops_a_killed_candidate_on_the_push_alone(system, monkeypatch):
+    await system.service(stages=canary(100))
+    await system.roll_out("v2")
+    poll, killed = system.store.gateways.poll, asyncio.Event()
+
+    async def stalls_once_killed(*arguments):
+        answer = await poll(*arguments)
+        if answer[1]:
+            await killed.wait()
+        return answer
+
+    monkeypatch.setattr(system.store.gateways, "poll", stalls_once_killed)
+    decision = Decision(service="guard", action="kill", actor="me", release="v2", message="bad")
+    await KillSwitch(system.store).throw(decision)
+
+    async def is_dropped():
+        return await system.who_serves(1) == {"v1": 1}
+
+    await until(is_dropped, 3)  # Before the lease runs out.
+    killed.set()

@@ -71,13 +71,13 @@ class Gateways:
             for name, flat in news
         }
 
-    async def pushes(self) -> AsyncIterator[None]:
-        """Yields when some service has changed. A push may be lost; it only hastens a poll."""
+    async def pushes(self) -> AsyncIterator[str]:
+        """Yields on any change: the service, if its candidate was killed. A push may be lost."""
         async with self._redis.pubsub() as channel:
             await channel.subscribe(keys.CHANGES)
             while True:
-                if await channel.get_message(timeout=30):
-                    yield
+                if push := await channel.get_message(timeout=30):
+                    yield push["data"].decode() if push["type"] == "message" else ""
                 else:
                     await channel.subscribe(keys.CHANGES)  # Finds out if the connection died.
 

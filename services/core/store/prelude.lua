@@ -31,12 +31,13 @@ local function audit(service, decision)
 end
 
 -- Ends every write to a service's state: a new revision, its audit record, a push to gateways.
-local function changed(service, decision, revision)
+-- The push names the service only if its candidate is to lose its users.
+local function changed(service, decision, revision, withdrawn)
   revision = revision or math.max((field(service, 'revision') or 0) + 1, math.floor(now * 1000))
   redis.call('HSET', service_key(service, 'state'), 'revision', string.format('%.0f', revision))
   redis.call('SADD', SERVICES, service)
   audit(service, decision)
-  redis.call('PUBLISH', CHANGES, service)
+  redis.call('PUBLISH', CHANGES, withdrawn and service or '')
   return revision
 end
 
