@@ -7,6 +7,7 @@ import shlex
 import pytest
 from aiohttp import web
 from lastgood.alerts import board
+from lastgood.cli import alerts as commands
 from lastgood.cli.app import app
 from lastgood.core.model.alerts import Destination
 from lastgood.core.model.audit import Decision
@@ -16,6 +17,7 @@ from prometheus_client import REGISTRY
 from pydantic import ValidationError
 
 from tests.support import documents
+from tests.support.system import TOKEN
 from tests.support.upstream import lax
 from tests.support.waiting import until
 
@@ -255,6 +257,27 @@ async def test_a_trial_says_what_is_wrong_and_no_secret_gets_out(
     stored = b"".join(f.read_bytes() for f in idle_system.folder.rglob("*.aof"))
     assert b"it answered 307" in stored
     assert "hush-hush" not in caplog.text + trial.message + stored.decode(errors="replace")
+
+
+async def test_the_command_fails_unless_every_destination_takes_the_test(
+    idle_system, receiver, monkeypatch, capsys
+):
+    good, bad = await receiver(), await receiver(answers(403))
+    await idle_system.start("console")
+    await canary(idle_system, good.destination, bad.destination)
+    monkeypatch.setenv("LASTGOOD_URL", idle_system.urls["console"])
+    monkeypatch.setenv("LASTGOOD_TOKEN", TOKEN)
+
+    def run():
+        with pytest.raises(SystemExit) as ended:
+            commands.app("test guard")
+        return ended.value.code
+
+    assert await asyncio.to_thread(run) == 3
+    assert capsys.readouterr().out.splitlines() == [
+        f"webhook at {good.url}/hook/ with HOOK: delivered",
+        f"webhook at {bad.url}/hook/ with HOOK: it answered 403",
+    ]
 
 
 @pytest.mark.parametrize(
