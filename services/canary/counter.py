@@ -9,6 +9,7 @@ from ..core.model.events import Observations
 from ..core.model.evidence import Origin, Pair, Place, Tally
 from ..core.model.slicing import OVERALL
 from ..core.store import Store
+from . import metrics
 
 _decode = msgspec.msgpack.Decoder(Observations).decode
 
@@ -18,6 +19,7 @@ async def count(store: Store, record: bytes) -> None:
     if batch.version != 1:
         raise BadInput(f"format version {batch.version} is newer than this lastgood")
     await store.ledger.commit(batch.rollout, batch.producer, batch.sequence, tally(batch))
+    metrics.OBSERVATIONS.inc(len(batch.observations))
 
 
 def tally(batch: Observations) -> Tally:

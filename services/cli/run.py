@@ -59,9 +59,11 @@ def up(
     from dataclasses import replace
 
     from ..core.files.loader import load
+    from ..runtime import logs
     from ..runtime.data_dir import DataDir
     from ..runtime.stack import running
 
+    logs.configure("up")
     bundle = load(paths).model_dump(mode="json", exclude_unset=True)
     _stop_on_signals()
     with (
@@ -104,13 +106,15 @@ def serve(
     ----------
     port
         By default 8080 for the gateway and 8700 for the console. Given one, the other
-        services answer GET /healthz on it.
+        services answer GET /healthz, /readyz and /metrics on it.
     """
     import socket
 
+    from ..runtime import logs
     from ..runtime.listener import listen
     from ..runtime.workers import run as run_workers
 
+    logs.configure(name)
     port = _PORTS.get(name) if port is None else port
     listener = socket.socket(fileno=fd) if fd is not None else None
     if not listener and port is not None:

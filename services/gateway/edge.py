@@ -11,6 +11,7 @@ from ..core.bus.outbox import Outbox
 from ..core.bus.seal import Seal
 from ..core.outage import Outage
 from ..core.store import Store
+from . import metrics
 from .disk import DiskCopy
 from .mirror import Mirror
 from .reporter import Reporter
@@ -34,7 +35,8 @@ async def edge(
         async with asyncio.timeout(0.5):
             await router.poll()
     try:
-        async with background(outbox.run(), router.run(reporter.report), router.listen()):
+        async with background(outbox.run(), router.run(reporter.report), router.listen()) as tasks:
+            tasks.create_task(metrics.follow(router, routes=disk is not None))
             try:
                 yield Edge(router, mirror)
             finally:

@@ -1,19 +1,27 @@
 """The gateway's Prometheus metrics. Their labels hold only names that an operator registered."""
 
-import os
+import asyncio
+import time
 from functools import lru_cache
 
-from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Histogram, generate_latest
-from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client import Gauge, Histogram
 
-_REGISTRY = CollectorRegistry()
+from ..core.telemetry.metrics import SECONDS
+from .router import Router
+
 _SECONDS = Histogram(
     "lastgood_gateway_request_seconds",
     "From a request's last byte to its answer's. Status 499 is a client that left.",
     ("service", "release", "status"),
-    buckets=(0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120),
-    registry=_REGISTRY,
+    buckets=SECONDS,
+)
+_LEASE_LOST, _KILLED, _LAST_KILL = (
+    Gauge(f"lastgood_{name}", meaning, ("service",), multiprocess_mode="livemax")
+    for name, meaning in (
+        ("gateway_lease_lost", "1 while routing is unconfirmed, so only stable is served."),
+        ("killed_releases", "Releases that are killed and have not been retried."),
+        ("last_kill_timestamp_seconds", "When the latest of them was killed, or 0."),
+    )
 )
 
 
@@ -22,10 +30,13 @@ def requests(service: str, release: str, status: int) -> Histogram:
     return _SECONDS.labels(service, release, status)
 
 
-def page() -> web.Response:
-    registry = _REGISTRY
-    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:  # Any worker answers for all of them.
-        MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
-    return web.Response(
-        body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_LATEST}
-    )
+async def follow(router: Router, *, routes: bool) -> None:
+    """Kills are read from the routing, so they show whoever made them, and outlive a restart."""
+    while True:
+        for service, table in router.tables.items():
+            kills = [kill.at.timestamp() for kill in table.snapshot.state.kills.values()]
+            _KILLED.labels(service).set(len(kills))
+            _LAST_KILL.labels(service).set(max(kills, default=0))
+            if routes:
+                _LEASE_LOST.labels(service).set(not router.is_confirmed(service, time.monotonic()))
+        await asyncio.sleep(0.5)

@@ -16,6 +16,8 @@ from ..core.protocols.assembly import for_live
 from ..core.protocols.base import Api
 from ..core.protocols.encoding import MAX_REQUEST, request_body, too_large
 from ..core.routing.table import Table, decoded_path
+from ..core.telemetry import metrics as telemetry
+from ..core.telemetry import tracing
 from ..core.upstream import credentials
 from ..core.upstream.client import Session
 from . import metrics
@@ -23,8 +25,7 @@ from .edge import Edge
 from .problems import problem
 from .relay import Relay, Room, end_to_end
 
-HEALTH_PATH, METRICS_PATH = "/_lastgood/healthz", "/_lastgood/metrics"
-
+_OWN_PAGES = frozenset(f"/_lastgood/{name}" for name in ("healthz", "readyz", "metrics"))
 _PATIENT = aiohttp.ClientTimeout(connect=10)
 """The stable release may take as long as its client will wait."""
 _FIRST_SEGMENT = re.compile(r"/([^/?]*)/?(.*)", re.S)
@@ -36,10 +37,8 @@ class Proxy:
         self._session, self._only, self._room = session, only, Room()
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        if request.raw_path == HEALTH_PATH:
-            return web.json_response({"services": sorted(self._router.tables)})
-        if request.raw_path == METRICS_PATH:
-            return metrics.page()
+        if request.raw_path in _OWN_PAGES:
+            return await self._own_page(request.raw_path.rpartition("/")[2])
         try:
             service, target = self._locate(request.raw_path)
             if self._router.tables[service].policy.credentials:
@@ -64,6 +63,15 @@ class Proxy:
             )
         except LastgoodError as error:
             return problem(400 if type(error) is BadInput else error.status, str(error))
+
+    async def _own_page(self, name: str) -> web.Response:
+        if name == "metrics":
+            return await telemetry.response()
+        services = sorted(self._router.tables)
+        # With routing it is ready whatever has become of Redis.
+        if name == "readyz" and not (services or self._router.is_confirmed(None, time.monotonic())):
+            return problem(503, "this gateway has no routing yet, and Redis cannot be reached")
+        return web.json_response({"services": services})
 
     def _locate(self, raw_path: str) -> tuple[str, str]:
         """The service, and the target to send upstream."""
@@ -115,7 +123,9 @@ class Proxy:
             return await self._relay(table.service, relay, url, headers, sent, timeout)
         finally:
             copy = table.anonymiser.request(request.method, target, request.headers, body)
-            exchange = Exchange(tick, rollout.step, by_candidate, copy, relay.answer, pseudonym)
+            exchange = Exchange(
+                tick, rollout.step, by_candidate, copy, relay.answer, pseudonym, trace=relay.trace
+            )
             if relay.answer:
                 self._mirror.send(table, exchange)
             else:
@@ -134,7 +144,14 @@ class Proxy:
     ) -> web.StreamResponse:
         began, status = time.monotonic(), 499
         try:
-            response = await relay.run(self._session, url, headers, body, timeout)
+            if tracer := tracing.tracer:
+                parent, name = headers.get(tracing.HEADER, ""), relay.release
+                with tracer.span("serve", "SERVER", parent, service=service, release=name) as span:
+                    headers[tracing.HEADER], relay.trace = span.traceparent, span.link
+                    response = await relay.run(self._session, url, headers, body, timeout)
+                    span.answered(response.status)
+            else:
+                response = await relay.run(self._session, url, headers, body, timeout)
             status = response.status
             return response
         finally:

@@ -55,6 +55,7 @@ class Relay:
     room: Room | None = None
     """Given if the answer is to be kept."""
     request_id: str | None = None
+    trace: str = ""
     answer: Answer | None = None
     why_no_answer: str = "client_left"
 

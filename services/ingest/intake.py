@@ -5,11 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+from multidict import CIMultiDict
+
 from ..core.errors import BadInput, NotFound, Unavailable
 from ..core.model.events import Answer, Exchange
 from ..core.protocols.apis import api_for
 from ..core.routing.table import Table, decoded_path
 from ..core.store import Store
+from ..core.telemetry import tracing
 from ..gateway.edge import Edge
 from . import event as events
 from .event import Event
@@ -50,14 +54,14 @@ class Intake:
             fresh = await self._store.ledger.admit(
                 table.rollout.id, self._router.id, tick, ids, MAX_AGE + _CLOCK_SKEW
             )
-            for (_, exchange), is_new in zip(offered, fresh, strict=True):
+            for (event, exchange), is_new in zip(offered, fresh, strict=True):
                 if not is_new:
                     ignored["duplicate"] += 1
                     continue
                 accepted += 1
                 if exchange.by_candidate:
                     self._mirror.expose(table.rollout.id, exchange.unit)
-                self._mirror.send(table, exchange)
+                self._send(table, exchange, event.request.headers)
         return Receipt(accepted, ignored)
 
     def mirrored(
@@ -71,7 +75,14 @@ class Intake:
             self._mirror.expect(table.rollout.id, tick, step)
             request = table.anonymiser.request(method, target, headers, body)
             unit = self._mirror.pseudonym(_unit(table, target, headers, body))
-            self._mirror.send(table, Exchange(tick, step, False, request, None, unit))
+            self._send(table, Exchange(tick, step, False, request, None, unit), headers)
+
+    def _send(self, table: Table, exchange: Exchange, headers: Mapping[str, str]) -> None:
+        if tracer := tracing.tracer:
+            parent = CIMultiDict(headers).get(tracing.HEADER, "")
+            with tracer.span("ingest", "PRODUCER", parent, service=table.service) as span:
+                exchange = replace(exchange, trace=span.link)
+        self._mirror.send(table, exchange)
 
     def _table(self, service: str, monotonic: float) -> Table:
         table = self._router.tables.get(service)

@@ -18,18 +18,18 @@ from ..core.background import background
 from ..core.bus import Bus
 from ..core.bus.streams import StreamBus
 from ..core.store import Store, fitness
-from . import logs
+from ..core.telemetry import tracing
 from .data_dir import DataDir
 from .health import answer_probes
 from .settings import Settings
 
 
 def serve(service: str, listener: socket.socket | None, only: str | None = None) -> None:
-    logs.configure(service)
     with suppress(ValueError, OSError):
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 1 << 16), most))
-    uvloop.run(until_signalled(_run(service, Settings.read(), listener, only)))
+    with tracing.exporting(service):
+        uvloop.run(until_signalled(_run(service, Settings.read(), listener, only)))
 
 
 async def until_signalled(work: Coroutine[Any, Any, None]) -> None:
@@ -49,6 +49,8 @@ async def _run(
     seal, routing = settings.seal(), DataDir().path / "routing"
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(Store.at(settings.required("redis_url")))
+        if listener and service not in ("gateway", "console"):
+            await stack.enter_async_context(background(answer_probes(listener, store)))
         # A gateway that has served before must serve again, whatever has become of Redis.
         if not (service == "gateway" and any(routing.glob("*.json"))):
             with suppress(RedisError):
@@ -64,8 +66,6 @@ async def _run(
             run = partial(run, listener, routing, only)
         elif service == "console":
             run = partial(run, listener, settings.required("token"))
-        elif listener:
-            await stack.enter_async_context(background(answer_probes(listener)))
         # Requests make few cycles, and the default thresholds would stop them to look for more.
         gc.freeze()
         gc.set_threshold(50_000, 20, 100)

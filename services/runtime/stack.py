@@ -4,6 +4,7 @@ import os
 import secrets
 import socket
 import sys
+import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator, Mapping
@@ -67,12 +68,19 @@ def running(
             redis = cleanup.enter_context(EmbeddedRedis(data.path / "redis", [lock]))
             env["LASTGOOD_REDIS_URL"] = redis.url
             children.append(redis.child)
+        shared = Path(
+            cleanup.enter_context(tempfile.TemporaryDirectory(prefix="lastgood-metrics-"))
+        )
 
         def start(service: str, listener: socket.socket | None = None, *options: str) -> Child:
             descriptors = [listener.fileno()] if listener else []
             command = [sys.executable, "-m", "lastgood", "serve", service, *options]
             command += [f"--fd={descriptor}" for descriptor in descriptors]
-            return Child(service, command, env=env, descriptors=descriptors, log=log_to)
+            # A page shows the folders inside its own, so the console's has every service's metrics.
+            folder = shared if service == "console" else shared / service
+            folder.mkdir(exist_ok=True)
+            own = env | {"PROMETHEUS_MULTIPROC_DIR": str(folder)}
+            return Child(service, command, env=own, descriptors=descriptors, log=log_to)
 
         def tier(*started: Child) -> None:
             cleanup.callback(stop, started)

@@ -15,7 +15,7 @@ def run(n: int, listener: socket.socket, only: str | None) -> None:
     command = [sys.executable, "-m", "lastgood", "serve", "gateway", f"--fd={listener.fileno()}"]
     command += [f"--service={only}"] if only else []
     with tempfile.TemporaryDirectory(prefix="lastgood-metrics-") as shared:
-        env = {**os.environ, "PROMETHEUS_MULTIPROC_DIR": shared}
+        env = {"PROMETHEUS_MULTIPROC_DIR": shared, **os.environ}  # `up` names its own.
         workers = [
             Child("gateway", command, env=env, descriptors=[listener.fileno()]) for _ in range(n)
         ]

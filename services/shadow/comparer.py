@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import NamedTuple
 
+from prometheus_client import Histogram
+
 from ..core.errors import Unavailable
 from ..core.grading.examiner import Examiner, Reading
 from ..core.grading.pairs import PairGrader, Trial
@@ -16,8 +18,10 @@ from ..core.protocols.apis import api_for
 from ..core.protocols.assembly import ActsAtProvider
 from ..core.protocols.base import Api
 from ..core.routing.table import decoded_path
+from ..core.telemetry import tracing
 from ..core.upstream.client import Session
 from ..core.upstream.shadow_call import ShadowCall
+from . import metrics
 from .allowance import Allowance
 
 Screen = Callable[[Reading], Awaitable[None]]
@@ -36,6 +40,12 @@ class SideEffect(Exception):
 class _Side(NamedTuple):
     name: str
     examiner: Examiner
+    seconds: Histogram
+
+    @classmethod
+    def of(cls, name: str, policy: Policy, release: Release) -> "_Side":
+        seconds = metrics.CALL_SECONDS.labels(policy.service, release.name)
+        return cls(name, Examiner(policy, release), seconds)
 
 
 class Comparer:
@@ -48,8 +58,8 @@ class Comparer:
         allowance: Allowance,
     ) -> None:
         self._session, self._policy, self._allowance = session, policy, allowance
-        self._baseline = _Side("baseline", Examiner(policy, baseline))
-        self._candidate = _Side("candidate", Examiner(policy, candidate))
+        self._baseline = _Side.of("baseline", policy, baseline)
+        self._candidate = _Side.of("candidate", policy, candidate)
         self._api_at = lru_cache(256)(lambda target: api_for(policy, decoded_path(target)))
         self._releases = baseline, candidate
         self.grader = PairGrader(policy, self._baseline.examiner, self._candidate.examiner)
@@ -123,7 +133,15 @@ class Comparer:
         return [result for result in results if isinstance(result, Reading)]
 
     async def _ask(self, side: _Side, call: ShadowCall, screen: Screen | None = None) -> Reading:
-        answer = await call.send(self._session)
+        if (tracer := tracing.tracer) and (parent := tracing.current.get()):
+            names = {"side": side.name, "release": side.examiner.release.name}
+            with tracer.span("mirror", "CLIENT", parent.traceparent, **names) as span:
+                call.headers[tracing.HEADER] = span.traceparent
+                answer = await call.send(self._session)
+                span.answered(answer.status)
+        else:
+            answer = await call.send(self._session)
+        side.seconds.observe(answer.seconds)
         if answer.acted:
             raise SideEffect(side.name)
         if answer.status == 429:  # Our own calls may be the cause, so it is nobody's failure.

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ from ..core.grading.slices import Slicer
 from ..core.model import evidence
 from ..core.model.events import Exchange, Observation
 from ..core.model.policy import Policy
+from ..core.telemetry import tracing
 from .comparer import Comparer, SideEffect, Skip
 from .pulse import Pulse
 from .sampler import Sampler
@@ -43,6 +45,7 @@ class Inspector:
     ) -> None:
         self._comparer, self._grader, self._sampler = comparer, comparer.grader, sampler
         self._pulse, self._emit, self._slicer = pulse, emit, Slicer(policy)
+        self._service = policy.service
         specs = policy.graders.values()
         self._has_graders, self.has_critical = bool(specs), any(spec.is_critical for spec in specs)
         self._runs_users_code = any(spec.python for spec in specs)
@@ -60,7 +63,19 @@ class Inspector:
             self._observe(job, slices, list(map(evidence.critical, failed)), is_final=False)
             await self._sampler.offer(job.exchange, slices, failed, None, candidate)
 
-    async def inspect(self, job: Job) -> None:
+    def inspect(self, job: Job) -> Awaitable[None]:
+        return self._inspect_traced(job) if job.exchange.trace else self._inspect(job)
+
+    async def _inspect_traced(self, job: Job) -> None:
+        with self._span(job):
+            await self._inspect(job)
+
+    def _span(self, job: Job) -> AbstractContextManager[object]:
+        if not (tracer := tracing.tracer) or tracing.current.get():
+            return nullcontext()
+        return tracer.span("compare", "CONSUMER", job.exchange.trace, service=self._service)
+
+    async def _inspect(self, job: Job) -> None:
         exchange = job.exchange
         slices = self._slices(exchange)
         try:
@@ -81,9 +96,15 @@ class Inspector:
         else:
             self._observe(job, slices, cells, sums)
             if why := _differences(trial, grades):
+                if span := tracing.current.get():
+                    span.note(differs=",".join(why))
                 await self._sampler.offer(exchange, slices, why, trial.baseline, trial.candidate)
 
     def skip(self, job: Job, reason: str) -> None:
+        if job.exchange.trace:
+            with self._span(job):
+                if span := tracing.current.get():
+                    span.note(skipped=reason)
         self._observe(job, self._slices(job.exchange), [evidence.skipped(reason)])
 
     def _slices(self, exchange: Exchange) -> tuple[str, ...]:

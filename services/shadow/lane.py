@@ -60,8 +60,8 @@ class Lane:
             self._tasks.create_task(self._work())
 
     @property
-    def has_backlog(self) -> bool:
-        return bool(self._waiting)
+    def backlog(self) -> int:
+        return len(self._waiting)
 
     def close(self, reason: str) -> None:
         """Make no more calls. Those under way finish and are counted."""

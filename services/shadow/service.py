@@ -21,6 +21,7 @@ from ..core.model.state import Rollout
 from ..core.outage import Outage
 from ..core.store import Store
 from ..core.upstream import client
+from . import metrics
 from .allowance import Allowance
 from .comparer import Comparer
 from .emitter import Emitter
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 
 _decode = msgspec.msgpack.Decoder(Exchanges).decode
 _DRAIN_SECONDS = 5
+_POLL_SECONDS = 0.25
 
 
 class Shadow:
@@ -61,6 +63,7 @@ class Shadow:
         claim = await Outage("claim exchanges").outlast(attempt)
         if not claim.won:
             return
+        metrics.EXCHANGES.labels(batch.service).inc(len(batch.exchanges))
         if claim.revision != self._revisions.get(batch.service):
             # The batch is ours now, and a second claim would say that it is someone else's.
             await Outage("read a rollout").outlast(lambda: self._refresh(batch.service))
@@ -73,13 +76,27 @@ class Shadow:
             seen = Observation(batch.producer, late.tick, late.step, late.by_candidate, (), cells)
             self._emitter.emit(batch.rollout, seen)
 
-    async def follow_rollouts(self) -> None:
-        """Stops a backlog of calls to a release that has been killed, even if no batch comes."""
+    async def follow_pushes(self) -> None:
+        """Stops a backlog of calls to a release the moment it is killed, even if no batch comes."""
+        outage = Outage("listen for changes")
+        while True:
+            with outage:
+                async for _ in self._store.gateways.pushes():
+                    for service in list(self._lanes):
+                        await self._refresh(service)
+            await asyncio.sleep(0.5)
+
+    async def poll_rollouts(self) -> None:
+        """For when a push is lost."""
         outage = Outage("follow rollouts")
         while True:
-            await asyncio.sleep(0.25)
+            await asyncio.sleep(_POLL_SECONDS)
+            for service in self._revisions:
+                lane = self._lanes.get(service)
+                metrics.BACKLOG.labels(service).set(lane.backlog if lane else 0)
+                metrics.COMPARING.labels(service).set(lane.calling if lane else 0)
             with outage:
-                for service in [name for name, lane in self._lanes.items() if lane.has_backlog]:
+                for service in [name for name, lane in self._lanes.items() if lane.backlog]:
                     await self._refresh(service)
 
     async def drain(self) -> None:
@@ -128,7 +145,8 @@ async def run(store: Store, bus: Bus, seal: Seal) -> None:
     outbox = Outbox(bus, "observations")
     async with client.Session() as session, background(outbox.run()) as tasks:
         shadow = Shadow(store, seal, session, Emitter(outbox), tasks)
-        tasks.create_task(shadow.follow_rollouts())
+        tasks.create_task(shadow.follow_pushes())
+        tasks.create_task(shadow.poll_rollouts())
         try:
             await consume(bus, "exchanges", shadow.handle, store, seal)
         finally:

@@ -55,6 +55,8 @@ class Exchange(Struct, frozen=True, array_like=True, gc=False):
     """A keyed hash."""
     slices: tuple[str, ...] | None = None
     """Given in place of a request's body that is too large to send. Its answer is still graded."""
+    trace: str = ""
+    """The traceparent of the span that saw it, if that trace is kept."""
 
     @property
     def size(self) -> int:

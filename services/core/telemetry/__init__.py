@@ -1,0 +1,1 @@
+"""Metrics and traces. Neither may hold a body, a unit, a path, a query string or a secret."""
