@@ -7,7 +7,7 @@ x-environment: &environment
   LASTGOOD_SEAL_KEY: ${LASTGOOD_SEAL_KEY:?make one with openssl rand -base64 32}
 
 x-health: &health
-  test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8701/healthz')"]
+  test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8701/readyz')"]
   interval: 10s
   timeout: 5s
   start_period: 60s
@@ -16,6 +16,8 @@ x-health: &health
 x-service: &service
   build: {context: .., dockerfile: deploy/Dockerfile}
   environment: *environment
+  # LASTGOOD_SECRET_*, LASTGOOD_CLIENT_KEYS and OTEL_*. Every service may need a secret.
+  env_file: [{path: lastgood.env, required: false}]
   healthcheck: *health
   networks: [default, state]
   extra_hosts: ["host.docker.internal:host-gateway"]
@@ -38,7 +40,7 @@ services:
     stop_grace_period: 35s
     healthcheck:
       <<: *health
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/_lastgood/healthz')"]
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/_lastgood/readyz')"]
 
   shadow:
     <<: *service
@@ -51,6 +53,9 @@ services:
   rollback:
     <<: *service
     command: [serve, rollback, --host, 0.0.0.0, --port, "8701"]
+    environment:
+      <<: *environment
+      LASTGOOD_URL: ${LASTGOOD_URL:-http://127.0.0.1:8700}  # For the links in alerts.
 
   console:
     <<: *service
@@ -61,7 +66,7 @@ services:
       LASTGOOD_TOKEN: ${LASTGOOD_TOKEN:?make one with openssl rand -hex 32}
     healthcheck:
       <<: *health
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8700/healthz')"]
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8700/readyz')"]
 
   valkey:
     image: valkey/valkey:9.1.0

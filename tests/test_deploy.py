@@ -26,9 +26,9 @@ def call(tool, *arguments, **environment):
     )
 
 
-def compose_config(**environment):
+def compose_config(*options, **environment):
     arguments = ["--env-file", os.devnull, "-f", "compose.yaml", "config", "--format", "json"]
-    return call("docker-compose", *arguments, **environment)
+    return call("docker-compose", *options, *arguments, **environment)
 
 
 @pytest.fixture(scope="module")
@@ -72,8 +72,8 @@ def port_served(name, arguments):
     return bound.arguments.get("port") or run._PORTS[name]
 
 
-def health_path(name):
-    return "/_lastgood/healthz" if name == "gateway" else "/healthz"
+def page(name, which):
+    return f"/_lastgood/{which}" if name == "gateway" else f"/{which}"
 
 
 def drain_seconds(name):
@@ -88,7 +88,7 @@ def image_data_dir():
 def test_compose_checks_the_port_that_the_service_listens_on(compose, name):
     port = port_served(name, compose[name]["command"])
 
-    assert f":{port}{health_path(name)}'" in compose[name]["healthcheck"]["test"][-1]
+    assert f":{port}{page(name, 'readyz')}'" in compose[name]["healthcheck"]["test"][-1]
     assert all(published["target"] == port for published in compose[name].get("ports", []))
 
 
@@ -101,6 +101,16 @@ def test_compose_confines_each_service_and_lets_it_drain(compose, name):
     assert int(service["mem_limit"]) > 200e6
     assert int(service["stop_grace_period"].removesuffix("s")) > drain_seconds(name)
     assert ("LASTGOOD_TOKEN" in service["environment"]) == (name == "console")
+
+
+def test_compose_gives_every_service_the_secrets_and_rollback_the_consoles_address(tmp_path):
+    (tmp_path / "lastgood.env").write_text("LASTGOOD_SECRET_PAGER=a-secret\n")
+
+    services = json.loads(compose_config("--project-directory", tmp_path, **SECRETS).stdout)
+    given = {name: services["services"][name]["environment"] for name in SERVICES}
+
+    assert {each["LASTGOOD_SECRET_PAGER"] for each in given.values()} == {"a-secret"}
+    assert given["rollback"]["LASTGOOD_URL"] == "http://127.0.0.1:8700"
 
 
 @pytest.mark.parametrize("secret", SECRETS)
@@ -140,15 +150,22 @@ def test_each_pod_is_probed_on_the_port_that_it_listens_on(container, name):
     port = port_served(name, container["args"])
 
     assert container["ports"] == [{"name": "http", "containerPort": port}]
-    assert container["readinessProbe"]["httpGet"] == {"path": health_path(name), "port": "http"}
+    assert container["readinessProbe"]["httpGet"] == {"path": page(name, "readyz"), "port": "http"}
     assert container["startupProbe"]["tcpSocket"] == {"port": "http"}
 
 
 @each_service
 def test_no_pod_is_restarted_because_redis_is_down(container, name):
-    probe = container["livenessProbe"]
+    assert container["livenessProbe"]["httpGet"] == {"path": page(name, "healthz"), "port": "http"}
 
-    assert probe["httpGet" if name == "gateway" else "tcpSocket"]["port"] == "http"
+
+@each_service
+def test_each_pod_says_where_to_scrape_it(workloads, container, name):
+    assert workloads[name]["template"]["metadata"]["annotations"] == {
+        "prometheus.io/scrape": "true",
+        "prometheus.io/port": str(port_served(name, container["args"])),
+        "prometheus.io/path": page(name, "metrics"),
+    }
 
 
 @each_service

@@ -9,6 +9,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/component: console}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8700", prometheus.io/path: /metrics}
     spec:
       terminationGracePeriodSeconds: 30
       containers:
@@ -21,10 +22,11 @@ spec:
           ports:
             - {name: http, containerPort: 8700}
           readinessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /readyz, port: http}
             timeoutSeconds: 3
-          livenessProbe:  # /healthz fails while Redis is down, which a restart would not mend.
-            tcpSocket: {port: http}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
           lifecycle:
             preStop:
               sleep: {seconds: 5}

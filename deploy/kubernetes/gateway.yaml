@@ -14,6 +14,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/component: gateway}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080", prometheus.io/path: /_lastgood/metrics}
     spec:
       terminationGracePeriodSeconds: 40  # 5 s of preStop, then up to 30 s of draining.
       topologySpreadConstraints:
@@ -28,7 +29,7 @@ spec:
           ports:
             - {name: http, containerPort: 8080}
           readinessProbe:
-            httpGet: {path: /_lastgood/healthz, port: http}
+            httpGet: {path: /_lastgood/readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 3
           livenessProbe:

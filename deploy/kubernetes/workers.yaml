@@ -8,6 +8,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/component: shadow}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8701", prometheus.io/path: /metrics}
     spec:
       terminationGracePeriodSeconds: 20
       containers:
@@ -16,10 +17,11 @@ spec:
           ports:
             - {name: http, containerPort: 8701}
           readinessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /readyz, port: http}
             timeoutSeconds: 3
           livenessProbe:
-            tcpSocket: {port: http}
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -31,6 +33,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/component: canary}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8701", prometheus.io/path: /metrics}
     spec:
       terminationGracePeriodSeconds: 20
       containers:
@@ -39,10 +42,11 @@ spec:
           ports:
             - {name: http, containerPort: 8701}
           readinessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /readyz, port: http}
             timeoutSeconds: 3
           livenessProbe:
-            tcpSocket: {port: http}
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -54,6 +58,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/component: rollback}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8701", prometheus.io/path: /metrics}
     spec:
       terminationGracePeriodSeconds: 20
       containers:
@@ -62,7 +67,8 @@ spec:
           ports:
             - {name: http, containerPort: 8701}
           readinessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /readyz, port: http}
             timeoutSeconds: 3
           livenessProbe:
-            tcpSocket: {port: http}
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5

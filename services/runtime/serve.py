@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import Any
 
 import uvloop
+from prometheus_client import Gauge
 from redis.exceptions import RedisError
 
 from ..core.background import background
@@ -23,8 +24,16 @@ from .data_dir import DataDir
 from .health import answer_probes
 from .settings import Settings
 
+_STARTED = Gauge(
+    "lastgood_start_timestamp_seconds",
+    "When the component's newest process started.",
+    ("component",),
+    multiprocess_mode="livemax",
+)
+
 
 def serve(service: str, listener: socket.socket | None, only: str | None = None) -> None:
+    _STARTED.labels(service).set_to_current_time()
     with suppress(ValueError, OSError):
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 1 << 16), most))

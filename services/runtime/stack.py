@@ -52,6 +52,7 @@ def running(
         console = cleanup.enter_context(listen(host, console_port))
         env = {name: value for name, value in {**os.environ, **settings}.items() if value}
         env["LASTGOOD_DATA_DIR"] = str(data.path)
+        env.setdefault("LASTGOOD_URL", url_of(console))  # For the links in alerts.
         for name, generate in (
             ("token", secrets.token_urlsafe),
             ("seal_key", new_key),
@@ -95,7 +96,7 @@ def running(
             )
         )
         stack = Stack(url_of(gateway), url_of(console), env["LASTGOOD_TOKEN"], children)
-        for page in (f"{stack.console_url}/healthz", f"{stack.gateway_url}/_lastgood/healthz"):
+        for page in (f"{stack.console_url}/readyz", f"{stack.gateway_url}/_lastgood/healthz"):
             _wait_for(page, children)
         data.write("url", stack.console_url)
         yield stack

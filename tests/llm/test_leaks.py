@@ -9,15 +9,23 @@ import openai
 import pytest
 from aiohttp import web
 
+from ..support.collector import Collector
 from ..support.kafka import has_reader
 from ..support.processes import lastgood, up
 from ..support.provider import Provider
 from ..support.upstream import Upstream
 from ..support.waiting import until
 
-SECRET, PROMPT, USER, ANSWER, COOKIE = (
-    f"marker{name}" for name in ("Secret", "Prompt", "User", "Answer", "Cookie")
-)
+SECRET, PROMPT, USER, ANSWER, COOKIE, QUERY = MARKERS = [
+    f"marker{name}" for name in ("Secret", "Prompt", "User", "Answer", "Cookie", "Query")
+]
+TRACE, CALLER = "ab" * 16, "cd" * 8
+HEADERS = {
+    "Cookie": COOKIE,
+    "traceparent": f"00-{TRACE}-{CALLER}-01",
+    "tracestate": f"user={USER}",
+    "baggage": f"user={USER}",
+}
 
 
 def everything_in(folder):
@@ -29,7 +37,7 @@ def everything_in(folder):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("transport", ["streams", "kafka"])
-async def test_no_marker_is_in_any_log_metric_redis_file_or_kafka_segment(
+async def test_no_marker_is_in_any_log_metric_span_redis_file_or_kafka_segment(
     tmp_path, transport, request
 ):
     async def model(call):
@@ -55,7 +63,8 @@ async def test_no_marker_is_in_any_log_metric_redis_file_or_kafka_segment(
         ]
     run = partial(lastgood, cwd=tmp_path)
 
-    async with Upstream(model) as provider:
+    async with Upstream(model) as provider, Collector() as collector:
+        env |= collector.env
         await run("init", "--openai", "--upstream", f"{provider.url}/v1")
         folder = tmp_path / "chat"
         policy = (
@@ -83,7 +92,11 @@ async def test_no_marker_is_in_any_log_metric_redis_file_or_kafka_segment(
                 async def say(text):
                     turns = [{"role": "user", "content": text}]
                     await client.chat.completions.create(
-                        model="m", messages=turns, user=USER, extra_headers={"Cookie": COOKIE}
+                        model="m",
+                        messages=turns,
+                        user=USER,
+                        extra_headers=HEADERS,
+                        extra_query={"q": QUERY},
                     )
 
                 turns = [{"role": "user", "content": PROMPT}]
@@ -124,6 +137,9 @@ async def test_no_marker_is_in_any_log_metric_redis_file_or_kafka_segment(
     assert not [call for call in provider.calls if "Cookie" in call.headers]
     stored = [everything_in(folder) for folder in stores]
     assert all(stored)
-    haystack = b"".join([*stored, "".join(seen).encode()])
+    spans = {span.id: span for span in collector.spans if span.trace == TRACE}
+    call = next(span for span in spans.values() if span.name == "mirror")
+    assert spans[spans[call.parent].parent].parent == CALLER
+    haystack = b"".join([*stored, *collector.bodies, "".join(seen).encode()])
     assert b"chat-2 rolled back" in haystack
-    assert [m for m in (SECRET, PROMPT, USER, ANSWER, COOKIE, key) if m.encode() in haystack] == []
+    assert [m for m in (*MARKERS, key) if m.encode() in haystack] == []
