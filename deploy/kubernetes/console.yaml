@@ -25,8 +25,7 @@ spec:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 3
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
-            timeoutSeconds: 5
+            tcpSocket: {port: http}
           lifecycle:
             preStop:
               sleep: {seconds: 5}

@@ -14,7 +14,7 @@ tests:
           - exp_labels: {service: guard, severity: warning}
             exp_annotations:
               summary: A release of guard was killed; `lastgood history guard` says why
-              runbook: docs/runbook.md#a-release-was-killed
+              runbook: docs/runbook.md#a-release-was-rolled-back
 
   - name: a short hold does not alert
     interval: 1m
@@ -28,7 +28,7 @@ tests:
           - exp_labels: {service: guard, severity: warning}
             exp_annotations:
               summary: The rollout of guard has waited 30 minutes for a person
-              runbook: docs/runbook.md#a-rollout-is-waiting
+              runbook: docs/runbook.md#a-rollout-waits-for-a-person
 
   - name: a silent gateway alerts and current ones do not
     interval: 1m
@@ -58,7 +58,7 @@ tests:
           - exp_labels: {service: guard, severity: critical}
             exp_annotations:
               summary: A gateway cannot confirm the routing of guard; it serves only stable, and no kill reaches it
-              runbook: docs/runbook.md#redis-is-down
+              runbook: docs/runbook.md#a-gateway-is-silent
 
   - name: one console that reads Redis is enough
     interval: 1m
@@ -73,7 +73,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No console is both scraped and able to read Redis
-              runbook: docs/runbook.md#redis-is-down
+              runbook: docs/runbook.md#end-the-exposure
 
   - name: a stalled controller matters only while a rollout runs
     interval: 1m
@@ -89,7 +89,7 @@ tests:
           - exp_labels: {service: guard, severity: critical}
             exp_annotations:
               summary: Nothing is judging the rollout of guard, so a breach would not roll it back
-              runbook: docs/runbook.md#evidence-has-stopped
+              runbook: docs/runbook.md#the-monitors-are-blind
 
   - name: a fifth skipped alerts and a hundredth does not
     interval: 1m
@@ -108,7 +108,7 @@ tests:
           - exp_labels: {service: guard, severity: warning}
             exp_annotations:
               summary: 20% of the requests of guard are skipped or lost
-              runbook: docs/runbook.md#evidence-has-stopped
+              runbook: docs/runbook.md#the-monitors-are-blind
 
   - name: the backlogs of workers add up
     interval: 1m
@@ -123,7 +123,7 @@ tests:
           - exp_labels: {service: guard, severity: warning}
             exp_annotations:
               summary: Shadow cannot keep up with guard
-              runbook: docs/runbook.md#evidence-has-stopped
+              runbook: docs/runbook.md#the-monitors-are-blind
 
   - name: only new unreadable records alert
     interval: 1m
@@ -137,4 +137,4 @@ tests:
           - exp_labels: {topic: exchanges, severity: warning}
             exp_annotations:
               summary: Records on exchanges cannot be read; check the seal keys and versions
-              runbook: docs/runbook.md#evidence-has-stopped
+              runbook: docs/runbook.md#the-monitors-are-blind

@@ -11,7 +11,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A release of {{ $labels.service }} was killed; `lastgood history {{ $labels.service }}` says why"
-          runbook: docs/runbook.md#a-release-was-killed
+          runbook: docs/runbook.md#a-release-was-rolled-back
 
       - alert: LastgoodRolloutHeld
         expr: max by (service) (lastgood_rollout_held) == 1
@@ -19,7 +19,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The rollout of {{ $labels.service }} has waited 30 minutes for a person"
-          runbook: docs/runbook.md#a-rollout-is-waiting
+          runbook: docs/runbook.md#a-rollout-waits-for-a-person
 
       - alert: LastgoodGatewayNotFollowing
         expr: max by (service, state) (lastgood_gateways{state!="current"}) > 0
@@ -35,7 +35,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A gateway cannot confirm the routing of {{ $labels.service }}; it serves only stable, and no kill reaches it"
-          runbook: docs/runbook.md#redis-is-down
+          runbook: docs/runbook.md#a-gateway-is-silent
 
       - alert: LastgoodStatusUnknown
         expr: absent(lastgood_redis_up == 1)
@@ -43,7 +43,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No console is both scraped and able to read Redis
-          runbook: docs/runbook.md#redis-is-down
+          runbook: docs/runbook.md#end-the-exposure
 
       - alert: LastgoodControllerStalled
         expr: |
@@ -53,7 +53,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Nothing is judging the rollout of {{ $labels.service }}, so a breach would not roll it back"
-          runbook: docs/runbook.md#evidence-has-stopped
+          runbook: docs/runbook.md#the-monitors-are-blind
 
       - alert: LastgoodCoverageLow
         expr: |
@@ -64,7 +64,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of the requests of {{ $labels.service }} are skipped or lost"
-          runbook: docs/runbook.md#evidence-has-stopped
+          runbook: docs/runbook.md#the-monitors-are-blind
 
       - alert: LastgoodShadowBacklog
         expr: sum by (service) (lastgood_shadow_backlog) > 1000
@@ -72,11 +72,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Shadow cannot keep up with {{ $labels.service }}"
-          runbook: docs/runbook.md#evidence-has-stopped
+          runbook: docs/runbook.md#the-monitors-are-blind
 
       - alert: LastgoodRecordsSetAside
         expr: max by (topic) (delta(lastgood_records_set_aside[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: "Records on {{ $labels.topic }} cannot be read; check the seal keys and versions"
-          runbook: docs/runbook.md#evidence-has-stopped
+          runbook: docs/runbook.md#the-monitors-are-blind
