@@ -46,7 +46,6 @@ class Flags:
             raise NotFound(f"no service {service[:100]!a} has a stable release")
         latest = (await self._latest([service])).get(service)
         choice = self._choose(context, service, latest, user)
-        self._router.traffic.add(service)
         await self._report()
         return choice
 

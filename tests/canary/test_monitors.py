@@ -190,6 +190,7 @@ async def test_a_monitor_that_hangs_delays_no_other_check_and_shadow_reads_none(
     assert "weakening" in status.reason
 
 
+@pytest.mark.parametrize("status", [307, 400])
 @pytest.mark.parametrize(
     ("secret", "header"),
     [
@@ -200,13 +201,13 @@ async def test_a_monitor_that_hangs_delays_no_other_check_and_shadow_reads_none(
     ],
 )
 async def test_a_secret_goes_only_to_the_monitors_origin_and_into_no_message(
-    monkeypatch, secret, header
+    monkeypatch, secret, header, status
 ):
     monkeypatch.setenv("LASTGOOD_SECRET_PROM", secret)
 
     def redirect(call):
         echo = {"error": call.headers["Authorization"]}
-        return web.json_response(echo, status=307, headers={"Location": elsewhere.url})
+        return web.json_response(echo, status=status, headers={"Location": elsewhere.url})
 
     async with (
         Upstream() as elsewhere,

@@ -65,13 +65,13 @@ def app(system):
 
 @asynccontextmanager
 async def in_use(app):
-    done = False
+    done, numbers = False, itertools.count()
 
     def users():
-        for n in itertools.takewhile(lambda _: not done, itertools.count()):
+        for n in itertools.takewhile(lambda _: not done, numbers):
             app.check(f"user-{n}", mixed_traffic(n))
 
-    running = asyncio.create_task(asyncio.to_thread(users))
+    running = asyncio.gather(*(asyncio.to_thread(users) for _ in range(3)))
     try:
         yield
     finally:
@@ -86,10 +86,10 @@ async def test_the_provider_gives_each_user_the_release_that_the_gateway_gives(s
     users = [f"{name}-{n}" for name in ("user", "Zoë", "利用者", "🙂") for n in range(40)]
 
     by_gateway = [(await system.ask(user)).headers["X-Lastgood-Release"] for user in users]
-    by_flag = [(await details(flags, user)).value["release"] for user in users]
+    by_flag = await asyncio.gather(*(details(flags, user) for user in users))
 
-    assert by_flag == by_gateway
-    assert set(by_flag) == {"v1", "v2"}
+    assert [flag.value["release"] for flag in by_flag] == by_gateway
+    assert set(by_gateway) == {"v1", "v2"}
 
 
 async def test_the_value_is_the_whole_release_and_no_secret(system, flags, monkeypatch):

@@ -32,11 +32,15 @@ class _Refusal(msgspec.Struct):
 
 async def values(session: aiohttp.ClientSession, monitor: Monitor, query: str) -> list[float]:
     """One for each series. Raises Unavailable, with a reason that holds no secret."""
+    secret = _secret(monitor.credential)
+    # A bearer token never holds a colon, so a secret that does is USER:PASSWORD.
+    encoded = base64.b64encode(os.fsencode(secret)).decode()
+    authorization = f"Basic {encoded}" if ":" in secret else f"Bearer {secret}"
     try:
         async with session.post(
             f"{monitor.url}/api/v1/query",
             data={"query": query},
-            headers=_authorization(monitor.credential),
+            headers={"Authorization": authorization} if secret else {},
             allow_redirects=False,  # The secret is for this origin alone.
             timeout=aiohttp.ClientTimeout(total=QUERY_TIMEOUT),
         ) as response:
@@ -51,16 +55,17 @@ async def values(session: aiohttp.ClientSession, monitor: Monitor, query: str) -
     except (aiohttp.ClientError, ValueError) as error:  # Its text may quote the request's headers.
         raise Unavailable(f"the query of {monitor.url} failed: {type(error).__name__}") from None
     try:
+        if response.status in (400, 422):
+            why = msgspec.json.decode(body, type=_Refusal).error
+            if secret and (encoded in why or secret.rpartition(":")[2] in why):
+                why = "(withheld, since it quotes the secret)"
+            raise Unavailable(f"the query was refused: {why[:200]!r}")
         return _parse(response.status, body)
     except (ValueError, RecursionError):
         raise Unavailable(f"{monitor.url} answered {response.status}, with no result") from None
 
 
 def _parse(status: int, body: bytearray) -> list[float]:
-    # Only these two are about the query. What any other says may be about the credential.
-    if status in (400, 422):
-        why = msgspec.json.decode(body, type=_Refusal).error
-        raise Unavailable(f"the query was refused: {why[:200]!r}")
     if status != 200:
         raise ValueError(status)
     data = msgspec.json.decode(body, type=_Reply).data
@@ -71,12 +76,9 @@ def _parse(status: int, body: bytearray) -> list[float]:
     raise Unavailable("the query must give a scalar or an instant vector")
 
 
-def _authorization(credential: str | None) -> dict[str, str]:
-    """A bearer token never holds a colon, so a secret that does is USER:PASSWORD."""
+def _secret(credential: str | None) -> str:
     if not credential:
-        return {}
+        return ""
     if not (secret := os.environ.get(f"LASTGOOD_SECRET_{credential}", "").strip()):
         raise Unavailable(f"LASTGOOD_SECRET_{credential} is not set for the canary service")
-    if ":" in secret:
-        return {"Authorization": f"Basic {base64.b64encode(os.fsencode(secret)).decode()}"}
-    return {"Authorization": f"Bearer {secret}"}
+    return secret
