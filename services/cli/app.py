@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from ..core.errors import BadInput, LastgoodError
-from . import oncall, operate, plan, rollout, run, scaffold, token
+from . import alerts, oncall, operate, plan, rollout, run, scaffold, token
 from .output import complain
 
 app = App(
@@ -26,6 +26,7 @@ for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 app.command(rollout.app)
 app.command(token.app)
+app.command(alerts.app)
 
 
 def exit_code(arguments: Sequence[str]) -> int:

@@ -35,7 +35,7 @@ async def test_a_restart_of_everything_in_mid_rollout_carries_on(system):
     async with system.traffic():
         after = await system.ended()
     assert (after.state, after.rollout) == ("promoted", before.rollout)
-    assert (await system.actions())[-3:] == ["start", "step", "promote"]
+    assert (await system.actions())[-5:] == ["start", "step", "drill", "drill", "promote"]
 
 
 async def test_a_gateway_restarted_while_redis_is_down_serves_the_stable_release(system):
@@ -125,7 +125,7 @@ async def test_a_redis_that_comes_back_without_a_kill_does_not_revive_the_releas
     system, written_to_since
 ):
     data, backup = system.folder / "redis", system.folder / "backup"
-    await system.service(stages=canary(100))
+    await system.service(stages=canary(100), drill=False)
     candidate = await system.roll_out("v2")
     system.crash_redis()
     shutil.copytree(data, backup)

@@ -63,4 +63,4 @@ async def test_a_release_identical_to_the_baseline_is_promoted(roll_out, system)
 
     assert (status.state, status.stable) == ("promoted", "v2")
     assert candidate.live_calls
-    assert (await system.actions())[-4:] == ["start", "step", "step", "promote"]
+    assert (await system.actions())[-5:] == ["step", "drill", "drill", "step", "promote"]
