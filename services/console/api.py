@@ -160,7 +160,7 @@ async def report_outcome(caller: Reporter, service: Name, body: Report) -> Outco
 async def forecast(
     caller: Reader,
     service: Name,
-    rate: Annotated[float | None, Query(gt=0, le=1e7)] = None,
-    enforced: Annotated[float | None, Query(gt=0, lt=1)] = None,
+    rate: Annotated[float | None, Query(ge=0.0001, le=1e7)] = None,
+    enforced: Annotated[float | None, Query(ge=0.0001, lt=1)] = None,
 ) -> Plan:
     return await plan.plan(caller, service, rate, enforced)

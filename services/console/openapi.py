@@ -8,6 +8,7 @@ from fastapi import FastAPI
 
 from ..core.errors import PROBLEM_TYPE
 from ..ingest import event
+from . import ofrep
 from .guard import FLAGGER, OPEN
 
 _SCHEMAS = "#/components/schemas/"
@@ -21,6 +22,12 @@ _PROBLEM = {
         "status": {"type": "integer"},
         "detail": {"type": "string"},
     },
+}
+_FLAG_ERROR = {
+    "description": "An error, as OpenFeature's remote evaluation has it.",
+    "type": "object",
+    "required": ["errorCode", "errorDetails"],
+    "properties": {name: {"type": "string"} for name in ("key", "errorCode", "errorDetails")},
 }
 _REFUSALS = {
     "401": "The token is missing, wrong or revoked.",
@@ -54,24 +61,29 @@ def _completed(document: dict[str, Any]) -> dict[str, Any]:
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     schemas = components["schemas"]
     del schemas["HTTPValidationError"], schemas["ValidationError"]
-    schemas["Problem"] = _PROBLEM
+    schemas.update(Problem=_PROBLEM, FlagError=_FLAG_ERROR)
     for path, operations in document["paths"].items():
         for operation in operations.values():
-            _add_guard(path, operation)
+            _add_token_and_errors(path, operation)
     _add_events(document["paths"]["/api/v1/events"]["post"], schemas)
     return document
 
 
-def _add_guard(path: str, operation: dict[str, Any]) -> None:
+def _add_token_and_errors(path: str, operation: dict[str, Any]) -> None:
     operation["responses"].pop("422", None)
     errors = _UNAVAILABLE
     if path not in OPEN:
         errors = _REFUSALS | errors
         in_the_body: list[object] = [{}] if path.startswith(FLAGGER) else []
         operation["security"] = [{"token": []}, *in_the_body]
+    content = _content({"$ref": f"{_SCHEMAS}Problem"}, PROBLEM_TYPE)
+    if path.startswith(ofrep.router.prefix):
+        content |= _content({"$ref": f"{_SCHEMAS}FlagError"})
     for status, meaning in errors.items():
-        content = _content({"$ref": f"{_SCHEMAS}Problem"}, PROBLEM_TYPE)
-        operation["responses"].setdefault(status, {"description": meaning, "content": content})
+        operation["responses"].setdefault(status, {"description": meaning})
+    for status, response in operation["responses"].items():
+        if status[0] in "45":
+            response.setdefault("content", content)
 
 
 def _add_events(operation: dict[str, Any], schemas: dict[str, Any]) -> None:

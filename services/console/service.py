@@ -32,10 +32,9 @@ def create_app(store: Store, seal: Seal, intake: Intake, token: str) -> FastAPI:
     app.add_middleware(ingest.Mirrored, intake=intake)
     app.add_middleware(Guard, token=token, tokens=store.tokens)
     app.include_router(ingest.router)
-    for routes in (api, ofrep, controllers, tokens):
+    for routes in (api, alarms, ofrep, controllers, tokens):
         app.include_router(routes.router)
-    for routes in (oncall, alarms):  # The least that any of their routes needs.
-        app.include_router(routes.router, dependencies=[api.needs("kill")])
+    app.include_router(oncall.router, dependencies=[api.needs("kill")])
     errors.install(app)
     openapi.install(app)
 
@@ -74,6 +73,8 @@ async def run(store: Store, bus: Bus, seal: Seal, listener: socket.socket, token
 
 
 async def _serve(app: FastAPI, listener: socket.socket) -> None:
+    # Connections inherit this. Without it, asyncio's own loop delays each kept-alive reply 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
         app,
         log_config=None,

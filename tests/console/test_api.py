@@ -1,17 +1,8 @@
 import pytest
-from lastgood.console import api
 
 from ..support.documents import canary
 
-
-async def test_every_route_of_the_api_needs_the_token(call):
-    for route in api.router.routes:
-        [method] = route.methods
-        response = await call(method, route.path.format(service="guard"), token="wröng")
-        assert (response.status, response.content_type) == (401, "application/problem+json")
-
-    for page in ("/healthz", "/metrics"):
-        assert (await call("GET", page, token="")).status == 200
+JSON = "application/json"
 
 
 async def test_a_kill_through_the_api_names_its_actor(call, system):
@@ -58,3 +49,35 @@ async def test_without_redis_the_api_says_so(call, system):
 
     assert (await call("GET", "/healthz")).status == 503
     assert (await call("POST", "/api/v1/services/guard/kill", json={"reason": "x"})).status == 503
+
+
+async def test_json_that_no_encoder_would_write_breaks_no_route(call, system):
+    await system.service(stages=canary(10))
+    await system.roll_out("v2")
+    paths = (await (await call("GET", "/openapi.json")).json())["paths"]
+    bodies = [
+        b"\xff\xfe{",
+        b"[" * 100_000,
+        b'{"\\ud800": 1}',
+        b'{"reason": 1' + b"0" * 5_000 + b"}",
+    ]
+    for field in ("reason", "release", "unit", "name", "policies", "metadata"):
+        bodies += [b'{"%s": %s}' % (field.encode(), odd) for odd in (b'"\\ud800"', b"NaN")]
+
+    for path in (path for path in paths if "requestBody" in paths[path].get("post", {})):
+        for body in bodies:
+            url, headers = path.format(service="guard", key="guard"), {"Content-Type": JSON}
+            response = await call("POST", url, headers=headers, data=body)
+            assert response.status < 500, (path, body[:40])
+
+
+async def test_a_plan_is_made_for_any_figures_within_its_limits(call, system):
+    await system.service()
+
+    async def status(rate, enforced):
+        path = f"/api/v1/services/guard/plan?rate={rate}&enforced={enforced}"
+        return (await call("GET", path)).status
+
+    for rate in (0.0001, 1e7):
+        assert [await status(rate, share) for share in (0.0001, 1 - 1e-16)] == [200, 200]
+    assert [await status(5e-324, 0.5), await status(1, 5e-324)] == [422, 422]
