@@ -3,6 +3,7 @@
 Plain commands carry the values, since DUMP's format differs between Redis and Valkey.
 """
 
+import re
 import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
@@ -17,7 +18,9 @@ from .connection import script
 
 Kind = Literal["string", "hash", "set", "zset", "stream"]
 
-_PASSING = (keys.stream(""), keys.GATEWAYS, "lastgood:alerts:", "lastgood:barrier")
+_PASSING = re.compile(
+    r"lastgood:(stream:.*|gateways|barrier|alerting|service:[^:]+:(alerts|standing|alert:.*))"
+)
 """Queues and heartbeats. Neither they nor any key that expires are state."""
 _READ: dict[Kind, Callable[[Any, str], Any]] = {
     "string": lambda redis, key: redis.get(key),
@@ -74,7 +77,7 @@ class Archive:
 
     async def _lasting(self) -> dict[str, Kind]:
         found = {key.decode() async for key in self._redis.scan_iter("lastgood:*", _PAGE)}
-        names = [key for key in found if not key.startswith(_PASSING)]
+        names = [key for key in found if not _PASSING.fullmatch(key)]
         facts = await self._send((ask, key) for key in names for ask in ("TTL", "TYPE"))
         return {
             key: kind.decode()
