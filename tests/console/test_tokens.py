@@ -8,6 +8,7 @@ from lastgood.core.errors import BadInput, NotFound, Refused
 from lastgood.core.model.access import Role
 from lastgood.core.store import keys
 from lastgood.ops import report, tokens
+from lastgood.rollback import backup
 
 from ..support import documents
 from ..support.system import TOKEN
@@ -69,14 +70,21 @@ async def test_a_name_has_one_valid_token_and_is_free_again_once_revoked(call, s
         await grant("operator", "LastGood")
 
 
-async def test_merging_an_older_copy_revives_no_token(call, system, grant):
-    secret = await grant("admin")
-    copy = await system.store.redis.hgetall(keys.TOKENS)
+async def test_a_restore_brings_back_lost_tokens_and_no_revoked_one(call, system, grant, tmp_path):
+    await system.service()
+    secret, older, newer = await grant("admin"), tmp_path / "older", tmp_path / "newer"
+    await backup.export(system.store, older)
     assert (await call("POST", "/api/v1/tokens/admin/revoke", secret)).status == 200
+    await backup.export(system.store, newer)
 
-    await system.store.redis.hset(keys.TOKENS, mapping=copy)
+    async def status_after_restoring(file):
+        await backup.restore_from(system.store, file, "tester")
+        return (await call("GET", SERVICES, secret)).status
 
-    assert (await call("GET", SERVICES, secret)).status == 401
+    assert await status_after_restoring(older) == 401
+    await system.store.redis.delete(keys.TOKENS)
+    assert await status_after_restoring(older) == 200
+    assert await status_after_restoring(newer) == 401
     assert (await call("GET", "/api/v1/tokens")).status == 200  # The built-in token remains.
 
 
