@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 import pytest
-import yaml
 from lastgood.canary import changes
 from lastgood.ops import rollout
+from ruamel.yaml import YAML
 
 from ..support.documents import canary
 from ..support.upstream import lax
@@ -14,7 +14,9 @@ from ..support.upstream import lax
 PAGE = (Path(__file__).parents[2] / "docs/controllers.md").read_text()
 EXAMPLES = {
     example["kind"]: example
-    for example in map(yaml.safe_load, re.findall(r"```yaml\n(apiVersion.*?)```", PAGE, re.S))
+    for example in map(
+        YAML(typ="safe").load, re.findall(r"```yaml\n(apiVersion.*?)```", PAGE, re.S)
+    )
 }
 CONSOLE = "http://lastgood-console.lastgood:8700"
 STAGES = [{"shadow": 100, "for": "1h"}, *canary(25)]
