@@ -42,7 +42,8 @@ def history(decisions: list[dict[str, Any]]) -> Table:
     table = _table("time (UTC)", "actor", "action", "what happened")
     for decision in decisions:
         at = f"{datetime.fromisoformat(decision['at']):%Y-%m-%d %H:%M:%S}"
-        table.add_row(at, *(text(decision[field]) for field in ("actor", "action", "message")))
+        told = "\n".join(filter(None, (decision["message"], decision["diff"])))
+        table.add_row(at, text(decision["actor"]), text(decision["action"]), text(told))
     return table
 
 

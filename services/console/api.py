@@ -81,6 +81,7 @@ def _caller_who_may(right: Right) -> Any:
 
 Reader = Annotated[Context, _caller_who_may("read")]
 Reporter = Annotated[Context, _caller_who_may("ingest")]
+Killer = Annotated[Context, _caller_who_may("kill")]
 Operator = Annotated[Context, _caller_who_may("operate")]
 Admin = Annotated[Context, _caller_who_may("administer")]
 

@@ -41,10 +41,7 @@ _DOCUMENTED: dict[str, Any] = {
 
 async def _flags(request: Request, caller: Caller) -> Flags:
     caller.require("ingest")  # Before the body is read.
-    state = request.app.state
-    if not hasattr(state, "flags"):
-        state.flags = Flags(caller.store, state.intake._router)
-    flags: Flags = state.flags
+    flags: Flags = request.app.state.flags
     return flags
 
 

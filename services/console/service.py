@@ -21,20 +21,20 @@ from ..gateway.edge import edge
 from ..ingest.intake import Intake
 from ..ops import report
 from ..ops.context import Context
+from ..ops.flags import Flags
 from . import alarms, api, controllers, errors, ingest, metrics, ofrep, oncall, openapi, tokens
 from .guard import Guard
 
 
-def create_app(store: Store, seal: Seal, intake: Intake, token: str) -> FastAPI:
+def create_app(store: Store, seal: Seal, intake: Intake, flags: Flags, token: str) -> FastAPI:
     app = FastAPI(title="lastgood", version="1", docs_url=None, redoc_url=None)
     app.state.context = Context(store, seal, Assessor(store), "api", "viewer")
-    app.state.intake = intake
+    app.state.intake, app.state.flags = intake, flags
     app.add_middleware(ingest.Mirrored, intake=intake)
     app.add_middleware(Guard, token=token, tokens=store.tokens)
     app.include_router(ingest.router)
-    for routes in (api, alarms, ofrep, controllers, tokens):
+    for routes in (api, oncall, alarms, ofrep, controllers, tokens):
         app.include_router(routes.router)
-    app.include_router(oncall.router, dependencies=[api.needs("kill")])
     errors.install(app)
     openapi.install(app)
 
@@ -69,7 +69,9 @@ async def run(store: Store, bus: Bus, seal: Seal, listener: socket.socket, token
         async with background() as tasks:
             if not isinstance(bus, StreamBus):
                 tasks.create_task(consume(bus, "events", published, store, seal))
-            await _serve(create_app(store, seal, intake, token), listener)
+            await _serve(
+                create_app(store, seal, intake, Flags(store, door.router), token), listener
+            )
 
 
 async def _serve(app: FastAPI, listener: socket.socket) -> None:

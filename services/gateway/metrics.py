@@ -38,5 +38,5 @@ async def follow(router: Router, *, routes: bool) -> None:
             _KILLED.labels(service).set(len(kills))
             _LAST_KILL.labels(service).set(max(kills, default=0))
             if routes:
-                _LEASE_LOST.labels(service).set(not router.is_confirmed(service, time.monotonic()))
+                _LEASE_LOST.labels(service).set(not router.has_lease(service, time.monotonic()))
         await asyncio.sleep(0.5)

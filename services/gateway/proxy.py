@@ -69,7 +69,7 @@ class Proxy:
             return await telemetry.response()
         services = sorted(self._router.tables)
         # With routing it is ready whatever has become of Redis.
-        if name == "readyz" and not (services or self._router.is_confirmed(None, time.monotonic())):
+        if name == "readyz" and not (services or self._router.has_lease(None, time.monotonic())):
             return problem(503, "this gateway has no routing yet, and Redis cannot be reached")
         return web.json_response({"services": services})
 

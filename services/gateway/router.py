@@ -46,13 +46,13 @@ class Router:
         self._switched: dict[str, datetime] = {}
         self._confirmed: dict[str | None, float] = {}
         """When the last poll that confirmed each routing was sent."""
-        self._withdrawn: dict[str | None, float] = {}
+        self._withdrawn: dict[str, float] = {}
         self._clock_offset = time.time() - time.monotonic()
         self._through = 0
         self._pushed = asyncio.Event()
         self._outage = Outage("confirm routing")
 
-    def is_confirmed(self, service: str | None, monotonic: float) -> bool:
+    def is_confirmed(self, service: str, monotonic: float) -> bool:
         """Whether a candidate may be served: the lease holds, and nothing is known against it."""
         withdrawn = self._withdrawn.get(service, -inf) >= self._confirmed.get(service, -inf)
         return not withdrawn and self.has_lease(service, monotonic)

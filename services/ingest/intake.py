@@ -86,7 +86,7 @@ class Intake:
 
     def _table(self, service: str, monotonic: float) -> Table:
         table = self._router.tables.get(service)
-        if not self._router.is_confirmed(service if table else None, monotonic):
+        if not self._router.has_lease(service if table else None, monotonic):
             raise Unavailable("Redis cannot be reached; send it again later")
         if table is None:
             raise NotFound(f"no service {service[:100]!a} has a stable release")

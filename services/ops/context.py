@@ -7,13 +7,11 @@ from datetime import datetime
 from ..canary.assessor import Assessor
 from ..canary.changes import Change
 from ..core.bus.seal import Seal
-from ..core.errors import Unavailable
 from ..core.model.access import Right, Role, require
 from ..core.model.state import ServiceState
 from ..core.model.status import Outcome
 from ..core.store import Store
-
-_TRIES = 5
+from ..core.store.services import Amendment
 
 
 @dataclass(frozen=True)
@@ -31,10 +29,12 @@ class Context:
     async def change(
         self, service: str, decide: Callable[[ServiceState, datetime], Awaitable[Change]]
     ) -> Outcome:
-        """Store what `decide` makes of the state. If the state moves meanwhile, decide again."""
-        services = self.store.services
-        for _ in range(_TRIES):
-            change = await decide(await services.read(service), await services.now())
-            if await services.write(change.state, change.by(self.actor)):
-                return Outcome(message=change.message)
-        raise Unavailable(f"{service} kept changing, so nothing was done; try again")
+        """Store what `decide` makes of the state."""
+
+        async def amend(state: ServiceState, now: datetime) -> Amendment:
+            change = await decide(state, now)
+            return change.state, change.by(self.actor)
+
+        decision = await self.store.services.amend(service, amend)
+        assert decision
+        return Outcome(message=decision.message)

@@ -69,7 +69,7 @@ class Flags:
         return sorted(self._router.tables)
 
     def _reaches_redis(self) -> bool:
-        return self._router.is_confirmed(None, time.monotonic())
+        return self._router.has_lease(None, time.monotonic())
 
     async def _latest(self, services: list[str]) -> dict[str, ServiceState]:
         """Less those that Redis has lost, or does not give in time."""

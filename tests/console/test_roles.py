@@ -85,7 +85,7 @@ async def admitted(callers, ask):
 
 @pytest.mark.parametrize("service", ["guard", "missing"])
 async def test_every_route_admits_its_roles_and_nobody_else(call, system, callers, service):
-    app, found = create_app(system.store, system.seal, None, TOKEN), {}
+    app, found = create_app(system.store, system.seal, None, None, TOKEN), {}
 
     for route in iter_route_contexts(app.routes):
         path = route.path.format(service=service, key=service, name="nobody")

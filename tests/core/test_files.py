@@ -115,3 +115,10 @@ def test_a_bad_file_gets_one_line_with_its_path_line_and_field(read, text, old, 
 def test_an_empty_file_is_not_a_success(read):
     with pytest.raises(BadInput, match="holds no manifest or policy"):
         read("# nothing yet\n")
+
+
+def test_a_smoke_request_keeps_its_json_types(tmp_path):
+    policy = "{kind: policy, service: s, routes: [POST /], stages: [{shadow: 1, for: 1s}], "
+    (tmp_path / "policy.yaml").write_text(policy + "smoke: [{body: {n: 1, on: true}}]}")
+
+    assert load([tmp_path]).policies[0].smoke[0].body == {"n": 1, "on": True}

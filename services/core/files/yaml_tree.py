@@ -17,6 +17,8 @@ MAX_VALUES = 20_000
 MAX_DEPTH = 50
 
 _JSON_SCALARS = ("null", "bool", "int", "float")
+_JSON_FIELDS = {("request", "set")}
+_JSON_IN_ITEMS = {("graders", "json_schema"), ("smoke", "body")}
 
 
 @dataclass
@@ -97,4 +99,4 @@ def _kind(node: Node) -> str:
 
 def _is_json(at: Location) -> bool:
     """YAML decides the types only of what is JSON to us. Elsewhere the models do, from the text."""
-    return at[:2] == ("request", "set") or (at[:1], at[2:3]) == (("graders",), ("json_schema",))
+    return at[:2] in _JSON_FIELDS or at[:3:2] in _JSON_IN_ITEMS
