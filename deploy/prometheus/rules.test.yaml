@@ -125,6 +125,21 @@ tests:
               summary: Shadow cannot keep up with guard
               runbook: docs/runbook.md#the-monitors-are-blind
 
+  - name: only lasting failures to deliver alert
+    interval: 1m
+    input_series:
+      - {series: 'lastgood_alert_deliveries_total{service="guard",to="slack",outcome="failed"}', values: 0+1x40}
+      - {series: 'lastgood_alert_deliveries_total{service="calm",to="slack",outcome="failed"}', values: 0 1x40}
+    alert_rule_test:
+      - {alertname: LastgoodAlertsUndelivered, eval_time: 10m, exp_alerts: []}
+      - alertname: LastgoodAlertsUndelivered
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {service: guard, to: slack, severity: critical}
+            exp_annotations:
+              summary: Alerts about guard are not reaching slack; rollback's log says why
+              runbook: docs/alerts.md#delivery
+
   - name: only new unreadable records alert
     interval: 1m
     input_series:

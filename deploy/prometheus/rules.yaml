@@ -80,3 +80,11 @@ groups:
         annotations:
           summary: "Records on {{ $labels.topic }} cannot be read; check the seal keys and versions"
           runbook: docs/runbook.md#the-monitors-are-blind
+
+      - alert: LastgoodAlertsUndelivered
+        expr: sum by (service, to) (increase(lastgood_alert_deliveries_total{outcome!="sent"}[10m])) > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "Alerts about {{ $labels.service }} are not reaching {{ $labels.to }}; rollback's log says why"
+          runbook: docs/alerts.md#delivery

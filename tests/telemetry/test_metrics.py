@@ -70,6 +70,12 @@ def test_promtool_passes_the_rules_and_their_own_tests():
     promtool("test", "rules", RULES.with_name("rules.test.yaml"))
 
 
+def test_every_rule_links_to_a_heading_that_exists():
+    for file, anchor in set(re.findall(r"runbook: (.*)#(.*)", RULES.read_text())):
+        headings = re.findall(r"^#+ (.*)", (DEPLOY.parent / file).read_text(), re.M)
+        assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
 def test_every_dashboard_query_is_promql(tmp_path):
     rules = [{"record": f"query{n}", "expr": query} for n, query in enumerate(queries())]
     (tmp_path / "rules.yaml").write_text(json.dumps({"groups": [{"name": "a", "rules": rules}]}))
@@ -90,7 +96,9 @@ async def test_the_console_of_up_exports_all_that_the_rules_and_the_dashboard_na
             lambda s: [g.current for g in s.gateways] == [True, True]
         )
         slices = {"language": {"from": "body:$.lang", "values": ["en"]}}
-        await system.service(stages=canary(50), slices=slices)
+        pager = await system.upstream(lambda _: "ok")
+        alerts = [{"to": "alertmanager", "url": pager.url}]
+        await system.service(stages=canary(50), slices=slices, alerts=alerts)
         await system.roll_out("v2")
         await system.who_serves(40)
         await system.ask(body={"text": "x" * 1_000_000})
@@ -99,6 +107,7 @@ async def test_the_console_of_up_exports_all_that_the_rules_and_the_dashboard_na
         await system.kill()
 
         expected = {"killed_releases": 1, "records_set_aside": 1, "shadow_backlog": 0}
+        await page_when(console, lambda page: total(page, "alert_deliveries_total"))
         page = await page_when(console, lambda p: all(total(p, k) == expected[k] for k in expected))
         _, own = await get(f"{gateway}/_lastgood/metrics")
         log = await running.end()
