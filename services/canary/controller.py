@@ -18,7 +18,7 @@ from ..core.stats import epochs
 from ..core.store import Store
 from ..rollback.drill import end_abandoned
 from ..rollback.switch import KillSwitch
-from . import changes, rehearsal
+from . import changes, metrics, rehearsal
 from .advance import Abort, Rehearse, RollBack, Step, Wait, advance
 from .assessor import Assessor
 from .situation import Situation
@@ -51,6 +51,7 @@ class Controller:
                 for service in await self._store.services.names():
                     try:
                         await self.look_at(service)
+                        metrics.LAST_LOOK.labels(service).set_to_current_time()
                     except (redis.ConnectionError, redis.TimeoutError):
                         raise
                     except Exception as error:  # The other services must still be judged.

@@ -126,9 +126,7 @@ async def test_the_console_of_up_exports_all_that_the_rules_and_the_dashboard_na
     expressions = " ".join([*queries(), *(rule["expr"] for rule in group["rules"])])
     named = set(re.findall(r"(?<!:)\blastgood_\w+", expressions))
     assert len(named) > 20
-    assert named - {sample.name for sample in samples(page)} <= {
-        "lastgood_canary_last_look_timestamp_seconds"
-    }
+    assert named - {sample.name for sample in samples(page)} == set()
     assert "shadow" in {json.loads(line)["component"] for line in log.splitlines()}
 
 
