@@ -5,8 +5,9 @@ import sys
 from cyclopts import App
 
 from ..core.errors import Unavailable
-from .connect import Actor, console
-from .output import Json, say
+from .connect import console
+from .options import Actor, Json
+from .output import say
 
 app = App(name="alerts", help="Try the places where a policy sends its alerts.")
 

@@ -1,14 +1,11 @@
-"""The `lastgood` command: its list of commands, and its exit codes."""
+"""The `lastgood` command's list of commands."""
 
-import os
-import sys
 from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from ..core.errors import BadInput, LastgoodError
+from ..core.errors import BadInput
 from . import alerts, oncall, operate, plan, rollout, run, scaffold, token
-from .output import complain
 
 app = App(
     name="lastgood",
@@ -20,7 +17,7 @@ _COMMANDS: list[Callable[..., None]] = [
     run.demo, scaffold.init, run.up, run.serve,
     operate.apply, operate.adopt, operate.status, operate.history,
     operate.disagreements, plan.plan,
-    oncall.kill, oncall.drill, oncall.export, oncall.restore,
+    oncall.drill, oncall.export, oncall.restore,
 ]  # fmt: skip
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
@@ -29,15 +26,14 @@ app.command(token.app)
 app.command(alerts.app)
 
 
-def exit_code(arguments: Sequence[str]) -> int:
+@app.command(sort_key=len(_COMMANDS))
+def kill() -> None:
+    """Kill a release, and restore the last good one."""
+    raise BadInput("options go after the command: lastgood kill SERVICE --reason TEXT")
+
+
+def run_command(arguments: Sequence[str]) -> None:
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:
-        complain(BadInput(f"{error} See --help."), "--json" in arguments)
-        return BadInput.exit_code
-    except LastgoodError as error:
-        complain(error, "--json" in arguments)
-        return error.exit_code
-    except BrokenPipeError:  # As after `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return 0
+        raise BadInput(f"{error} See --help.") from None

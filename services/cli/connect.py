@@ -2,24 +2,16 @@
 
 import getpass
 import os
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from ..console.client import Client
 from ..runtime.data_dir import DataDir
-
-Actor = Annotated[
-    str | None,
-    Parameter(env_var="LASTGOOD_ACTOR", help="Who to name in the audit trail; by default, you."),
-]
 
 
 def console(actor: str | None = None) -> Client:
     data = DataDir()
     url = os.environ.get("LASTGOOD_URL") or data.read("url") or "http://127.0.0.1:8700"
     token = os.environ.get("LASTGOOD_TOKEN") or data.read("token") or ""
-    return Client(url, token.strip(), actor or _user())
+    return Client(url, token.strip(), actor or os.environ.get("LASTGOOD_ACTOR") or _user())
 
 
 def _user() -> str:

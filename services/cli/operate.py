@@ -6,8 +6,9 @@ from urllib.parse import quote
 
 from ..console.client import Client
 from ..core.errors import BadInput, Unavailable
-from .connect import Actor, console
-from .output import Json, print_json, say
+from .connect import console
+from .options import Actor, Json
+from .output import print_json, say
 
 
 def apply(*paths: Path, actor: Actor = None, as_json: Json = False) -> None:

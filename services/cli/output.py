@@ -1,14 +1,12 @@
 """Prints for people, or as JSON for scripts."""
 
 import json
+import os
 import sys
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from ..core.errors import LastgoodError, problem_details
-
-Json = Annotated[bool, Parameter(name="--json", help="Print JSON.")]
 
 
 def harmless(text: str) -> str:
@@ -27,7 +25,18 @@ def say(reply: dict[str, Any], as_json: bool) -> None:
         print(harmless(reply["message"]), flush=True)
 
 
-def complain(error: LastgoodError, as_json: bool) -> None:
+def _complain(error: LastgoodError, as_json: bool) -> None:
     print(harmless(str(error)), file=sys.stderr)
     if as_json:
         print_json(problem_details(error.status, str(error)))
+
+
+def exit_code(command: Callable[[Sequence[str]], object], arguments: Sequence[str]) -> int:
+    try:
+        command(arguments)
+    except LastgoodError as error:
+        _complain(error, "--json" in arguments)
+        return error.exit_code
+    except BrokenPipeError:  # As after `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

@@ -8,7 +8,8 @@ from cyclopts import Parameter, validators
 
 from ..core.errors import BadInput
 from .connect import console
-from .output import Json, say
+from .options import Json
+from .output import say
 
 Rate = Annotated[float | None, Parameter(validator=validators.Number(gt=0, lte=1e7))]
 Share = Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1))]

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 from cyclopts import App, Parameter
 
 from ..core.errors import BadInput
-from .connect import Actor, console
-from .output import Json, say
+from .connect import console
+from .options import Actor, Json
+from .output import say
 
 Reason = Annotated[str | None, Parameter(help="Why, for the audit trail.")]
 

@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 
 from ..core.errors import BadInput, Refused
 from ..runtime.data_dir import DataDir, new_client_key
-from .output import Json, say
+from .options import Json
+from .output import say
 
 _JUDGING = "# How much worse"
 

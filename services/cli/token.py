@@ -5,8 +5,9 @@ from typing import Literal
 
 from cyclopts import App
 
-from .connect import Actor, console
-from .output import Json, print_json, say
+from .connect import console
+from .options import Actor, Json
+from .output import print_json, say
 
 # Not imported from the model, which would load pydantic for every command.
 Role = Literal["viewer", "ingest", "trigger", "operator", "admin"]

@@ -2,7 +2,7 @@ import asyncio
 import json
 
 import pytest
-from lastgood.cli.app import exit_code
+from lastgood.__main__ import command_for, exit_code
 from lastgood.core.files.loader import load
 from lastgood.runtime.listener import listen, url_of
 
@@ -19,7 +19,7 @@ async def run(system, monkeypatch, capsys, tmp_path):
     monkeypatch.chdir(tmp_path)
 
     async def run(*arguments):
-        code = await asyncio.to_thread(exit_code, arguments)
+        code = await asyncio.to_thread(exit_code, command_for(arguments), arguments)
         return code, "".join(capsys.readouterr())
 
     return run

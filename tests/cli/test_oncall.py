@@ -3,8 +3,6 @@
 import json
 import signal
 import socket
-import subprocess
-import sys
 from functools import partial
 
 import pytest
@@ -81,8 +79,11 @@ async def test_the_embedded_redis_is_exported_while_up_runs_and_killed_in_once_i
         assert "guard: its rollout is held" in (await run("restore", "state.gz", env=moved)).out
 
 
-def test_kill_imports_nothing_heavy():
-    code = "import sys, lastgood.cli.app; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+async def test_kill_imports_nothing_heavy(dead_console):
+    env = {"PYTHONPROFILEIMPORTTIME": "1", "LASTGOOD_URL": dead_console}
 
-    assert not {"faust", "kafka", "numpy", "pydantic", "aiohttp", "redis"} & set(loaded)
+    result = await lastgood("kill", "guard", "--reason", "paged", env=env)
+
+    loaded = {line.rpartition("|")[2].strip() for line in result.err.splitlines()}
+    assert "lastgood.console.client" in loaded
+    assert not {"faust", "kafka", "numpy", "pydantic", "aiohttp", "redis", "cyclopts"} & loaded
