@@ -156,12 +156,7 @@ def test_each_pod_is_probed_on_the_port_that_it_listens_on(container, name):
 
 @each_service
 def test_no_pod_is_restarted_because_redis_is_down(container, name):
-    probe = container["livenessProbe"]
-
-    if name == "console":
-        assert probe == {"tcpSocket": {"port": "http"}}
-    else:
-        assert probe["httpGet"] == {"path": page(name, "healthz"), "port": "http"}
+    assert container["livenessProbe"]["httpGet"] == {"path": page(name, "healthz"), "port": "http"}
 
 
 @each_service

@@ -25,7 +25,8 @@ spec:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 3
           livenessProbe:
-            tcpSocket: {port: http}
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
           lifecycle:
             preStop:
               sleep: {seconds: 5}

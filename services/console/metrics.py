@@ -5,18 +5,15 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import get_args
 
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
-from ..canary.assessor import Assessor
-from ..canary.situation import Situation
 from ..core.model.audit import Finding, Result
 from ..core.model.slicing import OVERALL
-from ..core.model.state import Phase, ServiceState
+from ..core.model.state import Phase
 from ..core.model.status import Status
 from ..core.outage import Outage
 from ..core.telemetry import metrics
@@ -46,22 +43,13 @@ _GAUGES = {
     "check_limit": ("Its limit.", _CHECK),
 }
 _Sample = tuple[str, tuple[str, ...], float | None]
-_ASIDE = ThreadPoolExecutor(max_workers=1)
-"""One thread, so that many scrapes at once compete with a kill no more than one does."""
-
-
-class _AsideAssessor(Assessor):
-    async def assess(self, state: ServiceState) -> Situation:
-        at = await super().assess(state)
-        await asyncio.wrap_future(_ASIDE.submit(lambda: at.table))  # Slow, and then cached.
-        return at
 
 
 class Scraper:
     """Keeps the slow parts off the loop that serves a kill, and answers without Redis too."""
 
     def __init__(self, context: Context) -> None:
-        self._context = replace(context, assessor=_AsideAssessor(context.store))
+        self._context = context
         self._outage = Outage("read the status for metrics")
 
     async def page(self) -> bytes:
@@ -69,7 +57,7 @@ class Scraper:
         with self._outage:
             statuses = await report.statuses(self._context)
             rejects = await self._context.store.rejects.counts()
-        return await asyncio.wrap_future(_ASIDE.submit(render, statuses, rejects))
+        return await asyncio.to_thread(render, statuses, rejects)
 
 
 def render(statuses: list[Status], rejects: dict[str, int] | None) -> bytes:

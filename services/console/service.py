@@ -19,7 +19,6 @@ from ..core.bus.streams import StreamBus
 from ..core.store import Store
 from ..gateway.edge import edge
 from ..ingest.intake import Intake
-from ..ops import report
 from ..ops.context import Context
 from ..ops.flags import Flags
 from . import alarms, api, controllers, errors, ingest, metrics, ofrep, oncall, openapi, tokens
@@ -38,17 +37,20 @@ def create_app(store: Store, seal: Seal, intake: Intake, flags: Flags, token: st
     errors.install(app)
     openapi.install(app)
 
+    scraper = metrics.Scraper(app.state.context)
+
     @app.get("/healthz")
+    async def alive() -> dict[str, str]:
+        return {"status": "ok"}
+
     @app.get("/readyz")
-    async def health() -> dict[str, str]:
+    async def ready() -> dict[str, str]:
         await store.services.now()
         return {"status": "ok"}
 
     @app.get("/metrics", response_class=PlainTextResponse)
     async def scrape() -> Response:
-        statuses = await report.statuses(app.state.context)
-        page = metrics.render(statuses, await store.rejects.counts())
-        return Response(page, media_type=CONTENT_TYPE_LATEST)
+        return Response(await scraper.page(), media_type=CONTENT_TYPE_LATEST)
 
     return app
 

@@ -1,5 +1,7 @@
 """status and history."""
 
+import asyncio
+
 from ..canary import incidents
 from ..canary.waiting import split_warning, waiting_for
 from ..core.model.audit import Decision
@@ -28,6 +30,7 @@ async def status(context: Context, service: str) -> Status:
     if not state.rollout:
         return summary
     at = await context.assessor.assess(state)
+    checks = await asyncio.to_thread(lambda: at.table)  # Slow, and this loop also serves kills.
     models: dict[str, list[str]] = {}
     for (side, _), ran in sorted(incidents.models(at.evidence).items()):
         models[side] = sorted({*models.get(side, ()), *ran})
@@ -41,7 +44,7 @@ async def status(context: Context, service: str) -> Status:
             "waiting_for": waiting_for(at) if state.running else None,
             "exposed": at.evidence.exposed,
             "coverage": at.evidence.coverage(),
-            "checks": at.table,
+            "checks": checks,
             "warning": "; ".join(filter(None, warnings)) or None,
             "models": models,
         }

@@ -47,7 +47,8 @@ async def test_without_redis_the_api_says_so(call, system):
     await system.stop("gateway", "shadow")
     system.crash_redis()
 
-    assert (await call("GET", "/healthz")).status == 503
+    assert (await call("GET", "/readyz")).status == 503
+    assert "lastgood_redis_up 0.0" in await (await call("GET", "/metrics")).text()
     assert (await call("POST", "/api/v1/services/guard/kill", json={"reason": "x"})).status == 503
 
 

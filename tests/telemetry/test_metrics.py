@@ -164,7 +164,7 @@ async def test_without_redis_every_service_is_alive_and_only_a_gateway_with_rout
         system.crash_redis()
 
         await page_when(f"{urls['gateway']}/metrics", lambda p: total(p, "gateway_lease_lost"))
-        assert await answering("healthz") >= set(names) - {"console"}
+        assert await answering("healthz") == set(names)
         assert await answering("readyz") == {"gateway"}
 
 
