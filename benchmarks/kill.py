@@ -74,13 +74,6 @@ async def run(broker: LocalKafka) -> AsyncIterator[Figure]:
             while time.monotonic() - candidate.last_asked_at < 0.1:
                 await asyncio.sleep(0.02)
             exposed.append(1_000 * max(candidate.last_asked_at - began, 0))
-            if exposed[-1] > 12:
-                print(
-                    "DBG",
-                    round(exposed[-1], 1),
-                    round(answered[-1], 1),
-                    report.gateways.confirmed.values(),
-                )
             await cluster.start_rollout(retry=True)
         for each in clients:
             each.stop()
