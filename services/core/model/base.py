@@ -50,7 +50,7 @@ def _seconds(value: Any) -> Any:
     return sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_DURATION_PART, text))
 
 
-def _share(value: Any) -> Any:
+def read_share(value: Any) -> Any:
     if isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)? *%", value):
         return float(value.rstrip("% ")) / 100
     return value
@@ -94,6 +94,13 @@ def compile_schema(schema: Any, *, linear_time: bool = True) -> Any:
         raise ValueError(f"not a usable JSON Schema: {str(error).splitlines()[0]}") from None
 
 
+def _route(text: str) -> str:
+    match = re.fullmatch(r"(GET|POST|PUT|PATCH|DELETE) +(/[^\s?]*)", text.strip(), re.I)
+    if not match:
+        raise ValueError(f"{text!r} is not a route like 'POST /v1/check'")
+    return f"{match[1].upper()} {match[2]}"
+
+
 def _pattern(text: str) -> str:
     compile_pattern(text)
     return text
@@ -115,7 +122,7 @@ CredentialName = Annotated[str, AfterValidator(_variable)]
 Name = Annotated[str, AfterValidator(_name)]
 Label = Annotated[str, AfterValidator(_label)]
 Seconds = Annotated[float, Field(ge=0, le=_YEAR), BeforeValidator(_seconds)]
-Share = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_share)]
+Share = Annotated[float, Field(gt=0, lt=1), BeforeValidator(read_share)]
 Percent = Annotated[
     float,
     Field(ge=0.01, le=100),
@@ -123,5 +130,6 @@ Percent = Annotated[
 ]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 JsonPath = Annotated[str, AfterValidator(_json_path)]
+Route = Annotated[str, AfterValidator(_route)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 FormatVersion = Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]

@@ -1,6 +1,5 @@
 """A policy: how a service's traffic is read and judged."""
 
-import re
 from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Literal, Self
@@ -23,10 +22,12 @@ from .base import (
     Name,
     Pattern,
     Percent,
+    Route,
     Seconds,
     Share,
     origin_of,
 )
+from .gate import GateRules
 from .graders import GraderSpec
 from .monitors import Monitor
 from .slicing import OTHER, OVERALL, READ_OFF, WRITE_OFF, Checks, Ratio, Slicing, distinct
@@ -36,14 +37,6 @@ CONVERSATION = "conversation"
 MAX_SLICES = 1_000
 
 
-def _route(text: str) -> str:
-    match = re.fullmatch(r"(GET|POST|PUT|PATCH|DELETE) +(/[^\s?]*)", text.strip(), re.I)
-    if not match:
-        raise ValueError(f"{text!r} is not a route like 'POST /v1/check'")
-    return f"{match[1].upper()} {match[2]}"
-
-
-Route = Annotated[str, AfterValidator(_route)]
 Unit = Annotated[str, AfterValidator(lambda text: text if text == CONVERSATION else source(text))]
 
 
@@ -136,6 +129,7 @@ class Policy(Frozen):
     coverage: Share = 0.95
     false_rollbacks: Share = 0.01
     false_promotions: Share = 0.05
+    gate: GateRules | None = None
     smoke: Annotated[tuple[Smoke, ...], Field(max_length=20)] = ()
     drill: bool = True
     alerts: tuple[Destination, ...] = ()

@@ -1,0 +1,1 @@
+"""Golden datasets: reading, keeping and auditing them."""
