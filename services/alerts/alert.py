@@ -77,7 +77,7 @@ class Alert(Frozen):
 
 
 def event_of(decision: Decision) -> Event | None:
-    if decision.action == "hold":
+    if decision.action in ("hold", "restore") and decision.hold:
         return "blind" if decision.hold == "blind" else "waiting"
     if decision.action == "verify" and decision.confirmed is False:
         return "unconfirmed"

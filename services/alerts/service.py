@@ -1,9 +1,7 @@
 """Turns decisions into alerts, and delivers them."""
 
 import asyncio
-import os
 from datetime import timedelta
-from pathlib import Path
 
 from ..core.background import background
 from ..core.bus.consumer import consume
@@ -15,6 +13,7 @@ from ..core.model.evidence import Evidence
 from ..core.model.policy import Policy
 from ..core.model.state import ServiceState
 from ..core.store import Store
+from ..core.whereabouts import console_url
 from .alert import compose, event_of
 from .board import Board
 from .courier import Courier
@@ -39,10 +38,7 @@ async def run(store: Store, seal: Seal) -> None:
 
 
 def link_to(service: str) -> str:
-    """Read each time, since `lastgood up` writes the file only once the console answers."""
-    file = Path(os.environ.get("LASTGOOD_DATA_DIR") or ".lastgood", "url")
-    console = os.environ.get("LASTGOOD_URL") or (file.exists() and file.read_text().strip())
-    return f"{(console or 'http://127.0.0.1:8700').rstrip('/')}/services/{service}"
+    return f"{console_url()}/services/{service}"
 
 
 async def _evidence(store: Store, decision: Decision, state: ServiceState) -> Evidence | None:

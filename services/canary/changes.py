@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..core.model.audit import Action, Decision, Finding
 from ..core.model.policy import Policy
-from ..core.model.state import Hold, HoldKind, ServiceState
+from ..core.model.state import Hold, HoldKind, Rollout, ServiceState
 from ..core.model.status import Exposure
 from ..core.words import count, figure, limit, where
 
@@ -24,7 +24,6 @@ class Change(NamedTuple):
             message=self.message,
             release=rollout.candidate if rollout else self.state.stable,
             rollout=rollout and rollout.id,
-            hold=self.state.hold.kind if self.state.hold and self.state.running else None,
             findings=findings,
         )
 
@@ -50,7 +49,9 @@ def step(state: ServiceState, policy: Policy, now: datetime, because: str) -> Ch
     message = f"{candidate} promoted: {because}"
     lineage = (*(name for name in state.lineage if name != candidate), candidate)
     rollout = state.rollout.model_copy(update={"outcome": "promoted", "reason": message})
-    return Change(state.but(rollout=rollout, lineage=lineage, hold=None), "promote", message)
+    # The way back is now another release. Should the old one become it again, it is probed afresh.
+    promoted = state.but(rollout=rollout, lineage=lineage, hold=None, unreachable=None)
+    return Change(promoted, "promote", message)
 
 
 def hold(state: ServiceState, kind: HoldKind, why: str, now: datetime) -> Change:
@@ -67,15 +68,17 @@ def abort(state: ServiceState, how: str) -> Change:
     return Change(state.but(rollout=ended, hold=None), "abort", message)
 
 
-def breach_message(policy: Policy, candidate: str, breach: Finding, exposed: Exposure) -> str:
+def breach_message(policy: Policy, rollout: Rollout, breach: Finding, exposed: Exposure) -> str:
     # A policy without a unit has no users to count.
     counts_users = exposed.users or not exposed.requests
     harm = count(exposed.users, "user") if counts_users else count(exposed.requests, "request")
+    if rollout.canary:  # Gateways report the last users only after the kill.
+        harm = f"at least {harm}"
     blame = ""
     if spec := policy.graders.get(breach.check):
         owner = spec.owner or policy.owner
         blame = f" ({spec.severity} {spec.failure_type}{f', owned by {owner}' if owner else ''})"
-    return f"{candidate} rolled back: {_what(breach)}{blame}; {harm} exposed"
+    return f"{rollout.candidate} rolled back: {_what(breach)}{blame}; {harm} exposed"
 
 
 def _what(breach: Finding) -> str:

@@ -126,9 +126,7 @@ class Controller:
             actor=ACTOR,
             release=at.rollout.candidate,
             rollout=at.rollout.id,
-            message=changes.breach_message(
-                at.policy, at.rollout.candidate, breach, at.evidence.exposed
-            ),
+            message=changes.breach_message(at.policy, at.rollout, breach, at.evidence.exposed),
             findings=(breach,),
             epochs={
                 number: {

@@ -62,9 +62,9 @@ def _in_redis(order: argparse.Namespace) -> Any:
 def show_proof(proof: dict[str, Any], as_json: bool) -> None:
     switch = proof["gateways"]
     rows = [("manifest", f"{proof['stable']}, sha256:{proof['digest']}")]
-    rows += [
-        ("gateway", f"{name} switched in {ms:g} ms") for name, ms in switch["confirmed"].items()
-    ]
+    for name, ms in switch["confirmed"].items():
+        when = f"switched in {ms:g} ms" if proof.get("changed", True) else "had already switched"
+        rows.append(("gateway", f"{name} {when}"))
     rows += [("gateway", f"{name} is SILENT") for name in switch["silent"]]
     for smoke in proof["smoke"]:
         said = smoke["said"] if smoke["passed"] else f"FAILED: {smoke['said']}"

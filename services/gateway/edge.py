@@ -14,7 +14,6 @@ from ..core.store import Store
 from . import metrics
 from .disk import DiskCopy
 from .mirror import Mirror
-from .reporter import Reporter
 from .router import Router
 
 
@@ -28,14 +27,14 @@ async def edge(
     store: Store, bus: Bus, seal: Seal, disk: DiskCopy | None = None, only: str | None = None
 ) -> AsyncIterator[Edge]:
     name = boot_id()
-    outbox, reporter = Outbox(bus, "exchanges"), Reporter(name, store)
-    router, mirror = Router(name, store, disk, only), Mirror(name, outbox, seal, reporter)
+    outbox, router = Outbox(bus, "exchanges"), Router(name, store, disk, only)
+    mirror = Mirror(name, outbox, seal, router.reporter)
     # The disk may predate a kill, so ask Redis first; but production does not wait for it.
     with suppress(TimeoutError):
         async with asyncio.timeout(0.5):
             await router.poll()
     try:
-        async with background(outbox.run(), router.run(reporter.report), router.listen()) as tasks:
+        async with background(outbox.run(), router.run(), router.listen()) as tasks:
             tasks.create_task(metrics.follow(router, routes=disk is not None))
             try:
                 yield Edge(router, mirror)
@@ -44,5 +43,5 @@ async def edge(
                 await outbox.drain()
     finally:
         with Outage("sign off"):
-            await reporter.report()
+            await router.reporter.report()
             await store.gateways.leave(name)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from math import inf
@@ -24,6 +24,7 @@ from ..core.words import duration
 from ..rollback.restore import restore
 from ..rollback.switch import KillSwitch
 from .disk import DiskCopy
+from .reporter import Reporter
 from .traffic import Traffic
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ _IDLE_INTERVAL = 1.0
 class Router:
     def __init__(self, gateway: str, store: Store, disk: DiskCopy | None, only: str | None) -> None:
         """Without a disk it is no gateway: it follows routing, and routes nobody."""
-        self.id, self.traffic = gateway, Traffic()
+        self.id, self.traffic, self.reporter = gateway, Traffic(), Reporter(gateway, store)
         self.tables = {
             snapshot.state.service: Table(snapshot)
             for snapshot in (disk.load() if disk else ())
@@ -67,15 +68,15 @@ class Router:
     def redis_time(self, monotonic: float) -> float:
         return monotonic + self._clock_offset
 
-    async def run(self, report: Callable[[], Awaitable[None]]) -> None:
-        """Poll for ever. `report` stores the gateway's counts, which each poll then vouches for."""
+    async def run(self) -> None:
+        """Poll for ever. Counts are stored first, so that each poll vouches for them."""
         reporting = Outage("report counts")
         due = 0.0
         while True:
             if time.monotonic() >= due:
                 through = self.tick(time.monotonic()) - 1
                 with reporting:
-                    await report()
+                    await self.reporter.report()
                     self._through = through
                 busy = any(table.rollout for table in self.tables.values())
                 # Just after the next tick ends, so that its evidence can settle soonest.

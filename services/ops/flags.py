@@ -1,26 +1,22 @@
 """Picks a release for an app that routes by itself, by the gateway's split."""
 
 import asyncio
-import math
 import time
 from contextlib import suppress
 from typing import NamedTuple
 
 from redis.exceptions import RedisError
 
-from ..core.bus import boot_id
 from ..core.errors import NotFound, Unavailable
 from ..core.model.manifest import Release
 from ..core.model.state import ServiceState
 from ..core.routing.table import Table
 from ..core.store import Store
-from ..gateway.reporter import Reporter
 from ..gateway.router import Router
 from .context import Context
 
 _PATIENCE = 1.0
 """Seconds for which an app may be kept waiting for Redis."""
-_REPORT_EVERY = 0.2
 
 
 class Choice(NamedTuple):
@@ -38,16 +34,13 @@ class Flags:
 
     def __init__(self, store: Store, router: Router) -> None:
         self._store, self._router = store, router
-        self._reporter, self._report_at = Reporter(boot_id(), store), 0.0
 
     async def choose(self, context: Context, service: str, user: str | None) -> Choice:
         context.require("ingest")
         if service not in self._services():
             raise NotFound(f"no service {service[:100]!a} has a stable release")
         latest = (await self._latest([service])).get(service)
-        choice = self._choose(context, service, latest, user)
-        await self._report()
-        return choice
+        return self._choose(context, service, latest, user)
 
     async def choose_all(
         self, context: Context, user: str | None
@@ -60,7 +53,6 @@ class Flags:
                 choices[service] = self._choose(context, service, latest.get(service), user)
             except Unavailable as error:
                 choices[service] = error
-        await self._report()
         return choices
 
     def _services(self) -> list[str]:
@@ -91,29 +83,18 @@ class Flags:
         if (
             rollout
             and latest
-            and latest.kills == known.kills
+            and latest.rollout
+            and (latest.rollout.id, latest.kills) == (rollout.id, known.kills)
             and latest.percent >= known.percent > 0
             and self._router.is_confirmed(service, time.monotonic())
         ):
             release, split = table.choose(unit), bool(unit or not table.policy.unit)
-            tally = self._reporter.tallies[rollout.id]
+            tally = self._router.reporter.tallies[rollout.id]
             tally.evaluations += 1
             if unit and release is table.candidate:
                 tally.exposed_units.add(context.seal.pseudonym(unit))
         digest, revision = table.snapshot.digests[release.name], (latest or known).revision
         return Choice(release, digest, release is stable, split, revision, latest is not None)
-
-    async def _report(self) -> None:
-        """Tells the watchdog that users are being exposed. One choice in many waits for this."""
-        if not self._reporter.tallies or time.monotonic() < self._report_at:
-            return
-        self._report_at = math.inf
-        try:
-            with suppress(RedisError, TimeoutError):  # It is sent again with the next report.
-                async with asyncio.timeout(_PATIENCE):
-                    await self._reporter.report()
-        finally:
-            self._report_at = time.monotonic() + _REPORT_EVERY
 
 
 def _stable(table: Table, latest: ServiceState | None) -> Release:

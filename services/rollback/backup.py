@@ -4,6 +4,7 @@ import gzip
 import os
 import tempfile
 import zlib
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
@@ -37,11 +38,14 @@ async def export(store: Store, path: Path) -> str:
     backup = Backup("backup", 1, now, [item async for item in Archive(store.redis).items()])
     try:
         # Only its owner may read it, and an earlier backup stands until this one is whole.
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        with (
+            tempfile.TemporaryDirectory(dir=path.parent) as drafts,
+            tempfile.NamedTemporaryFile(dir=drafts, delete=False) as file,
+        ):
             file.write(gzip.compress(msgspec.json.encode(backup), 6))
             file.flush()
             os.fsync(file.fileno())
-        Path(file.name).replace(path)
+            Path(file.name).replace(path)
     except OSError as error:
         raise Unavailable(f"cannot write {path}: {error.strerror}") from None
     return f"exported {count(len(services), 'service')} to {path}"
@@ -59,11 +63,13 @@ async def restore_from(store: Store, path: Path, actor: str) -> str:
         if state.lineage:  # Its fields only make sense together.
             states.append(state)
             del items[key]
-    archive = Archive(store.redis)
+    archive, known = Archive(store.redis), await store.tokens.all()
     await archive.add(list(items.values()))
     source = f"a backup of {backup.at:%Y-%m-%d %H:%M} UTC"
     lines = [await _restore_state(store, state, actor, source) for state in states]
     await archive.add([Item(keys.SERVICES, "set", listed)])
+    if back := [t.name for t in await store.tokens.all() if not t.revoked and t not in known]:
+        lines.append(f"tokens that work again: {', '.join(back)}; repeat any later revocation")
     return "\n".join([f"restored {count(len(listed), 'service')} from {source}", *lines])
 
 
@@ -93,15 +99,19 @@ async def _restore_state(store: Store, saved: ServiceState, actor: str, source: 
     present = (
         await store.services.read(service) if service in await store.services.names() else None
     )
+    kills = saved.kills
     if present and present.lineage and present.revision >= saved.revision:
-        for release, kill in present.forgotten(saved.kills).items():
-            if release != present.stable or present.previous:
-                await KillSwitch(store).remind(service, {release: kill})
         outcome = "Redis has a newer state, which stands"
     else:
-        if present:
-            saved = saved.but(kills=saved.kills | saved.forgotten(present.kills))
+        kills = saved.forgotten(present.kills) if present else {}
+        if (merged := saved.but(kills=saved.kills | kills)).stable:
+            saved = merged  # In the same write, so that they serve for no moment.
         snapshot = Snapshot(state=saved, digests={}, releases={}, policies={})
         await restore(store, snapshot, await store.services.now(), actor, source)
         outcome = "its rollout is held at 0% until you resume it" if saved.running else "as it was"
-    return f"{service}: {outcome}; {(await store.services.read(service)).stable} is stable"
+    for release, kill in (await store.services.read(service)).forgotten(kills).items():
+        with suppress(Refused):  # It is the last release that the service has.
+            await KillSwitch(store).remind(service, {release: kill})
+    state = await store.services.read(service)
+    warning = ", although it was KILLED, since no other is left" * bool(state.forgotten(kills))
+    return f"{service}: {outcome}; {state.stable} is stable{warning}"

@@ -12,7 +12,7 @@ from ..core.model.audit import Decision
 from ..core.model.state import Rollout, ServiceState
 from ..core.model.status import Proof
 from ..core.store import Store
-from ..core.store.services import Amendment
+from ..core.store.services import Amendment, under_hold
 from .switch import KillSwitch
 from .verify import examine, follow_gateways, proof
 
@@ -34,7 +34,6 @@ async def drill(store: Store, service: str, actor: str) -> Proof:
             actor=actor,
             release=release,
             rollout=rollout and rollout.id,
-            hold=state.hold.kind if state.hold and rollout else None,
             confirmed=confirmed,
             message=message,
         )
@@ -42,7 +41,7 @@ async def drill(store: Store, service: str, actor: str) -> Proof:
     health, switch = await examine(store, service, fallback), None
     if health.is_good:  # No user is moved to a release that fails.
         thrown = await KillSwitch(store).throw(
-            record(f"rehearsing a kill of {release}"),
+            under_hold(record(f"rehearsing a kill of {release}"), state),
             only_in_rollout=bool(rollout),
             kill_id=drill_id,
             rehearsed_for=_LONGEST,
@@ -59,8 +58,7 @@ async def drill(store: Store, service: str, actor: str) -> Proof:
             latest = latest.but(drill=None)
         if found.confirmed and rollout:
             latest = _credited(latest, rollout)
-        hold = latest.hold.kind if latest.hold and latest.running else None
-        return latest, record(message, found.confirmed).model_copy(update={"hold": hold})
+        return latest, record(message, found.confirmed)
 
     await store.services.amend(service, conclude)
     return found.model_copy(update={"message": message})
@@ -74,7 +72,6 @@ async def end_abandoned(store: Store, service: str) -> None:
             service=service,
             action="drill",
             actor="lastgood",
-            hold=state.hold.kind if state.hold and state.running else None,
             confirmed=False,
             message="ended a drill that was left unfinished",
         )

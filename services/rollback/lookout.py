@@ -57,7 +57,6 @@ class Lookout:
                 action="unreachable" if why else "reachable",
                 actor="lastgood",
                 release=previous,
-                hold=state.hold.kind if state.hold and state.running else None,
                 message=f"{previous}, which a kill of {state.stable} would restore, {news}",
             )
 

@@ -13,15 +13,16 @@ _WHY = "Redis lost data, and perhaps evidence with it; resume or abort the rollo
 async def restore(store: Store, snapshot: Snapshot, now: datetime, actor: str, source: str) -> None:
     """Unless Redis has something newer. A running rollout comes back at 0% of users."""
     state, rollout = snapshot.state, snapshot.state.running
+    message = f"Redis had lost data; restored from {source}"
     if rollout:
         state = state.but(hold=Hold(kind="blind", why=_WHY, since=now))
+        message += f"; {rollout.candidate} is held at 0% of users until you resume or abort it"
     decision = Decision(
         service=state.service,
         action="restore",
         actor=actor,
-        message=f"Redis had lost data; restored from {source}",
+        message=message,
         release=rollout and rollout.candidate,
         rollout=rollout and rollout.id,
-        hold=rollout and "blind",
     )
     await store.services.restore(snapshot.model_copy(update={"state": state}), decision)

@@ -1,7 +1,6 @@
 """The folder in which `lastgood up` keeps its state, and where commands look for it."""
 
 import fcntl
-import os
 import secrets
 import time
 from collections.abc import Callable, Iterator
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..core.errors import Refused, Unavailable
+from ..core.whereabouts import data_path
 
 
 def new_client_key() -> str:
@@ -17,7 +17,7 @@ def new_client_key() -> str:
 
 class DataDir:
     def __init__(self, path: Path | None = None) -> None:
-        self.path = (path or Path(os.environ.get("LASTGOOD_DATA_DIR") or ".lastgood")).absolute()
+        self.path = (path or data_path()).absolute()
 
     def read(self, name: str) -> str | None:
         file = self.path / name

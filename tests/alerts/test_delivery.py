@@ -297,3 +297,36 @@ def test_a_destination_that_cannot_work_or_holds_a_secret_is_refused(fields, com
     [error] = caught.value.errors()
     assert complaint in error["msg"]
     assert "hush" not in error["msg"].lower()
+
+
+async def test_a_rollout_held_because_redis_lost_data_calls_for_a_person(idle_system, receiver):
+    system, hook = idle_system, await receiver()
+    await system.start("gateway")
+    await canary(system, hook.destination)
+
+    await system.store.redis.flushall()
+
+    [call] = await until(lambda: hook.calls)
+    assert call.json["type"] == "blind.firing"
+    assert "v2 is held at 0% of users" in call.json["data"]["message"]
+    assert call.json["data"]["command"] == "lastgood rollout resume guard"
+    await rollout.resume(system.ops, "guard")
+    await until(lambda: hook.types() == ["blind.firing", "blind.resolved"])
+
+
+async def test_a_lost_release_that_is_the_way_back_again_is_told_of_again(idle_system):
+    system, watch = idle_system, lookout.Lookout(idle_system.store)
+    first = await system.service(stages=documents.canary(50), drill=False)
+    await system.roll_out("v2")
+    await system.promote()
+    await first.__aexit__()
+    for _ in range(3):
+        await watch.probe("guard")
+    await system.roll_out("v3")
+    await system.promote()
+    await system.kill()
+
+    for _ in range(3):
+        await watch.probe("guard")
+
+    assert (await system.actions()).count("unreachable") == 2

@@ -44,9 +44,9 @@ def after(readings, minutes=10, *, silent_for=0, monitor=QUEUE, stage=1, **polic
 def test_a_sustained_reading_past_the_limit_rolls_back_with_the_value_and_the_limit():
     at = after([GOOD, *[BAD] * 7], minutes=2, hold="paused")
 
-    assert breach_message(at.policy, "v2", advance(at).breach, Exposure(users=3)) == (
-        "v2 rolled back: monitor queue is 3.2, limit 2 (past it in 7 readings in a row); "
-        "3 users exposed"
+    assert breach_message(at.policy, at.rollout, advance(at).breach, Exposure(users=3)) == (
+        f"{at.rollout.candidate} rolled back: monitor queue is 3.2, limit 2 "
+        "(past it in 7 readings in a row); at least 3 users exposed"
     )
 
 
@@ -56,7 +56,7 @@ def test_a_floor_is_breached_from_below_by_the_worst_series():
     assert advance(after([[0.99, 1, math.nan]], monitor=floor)) == Step()
     at = after([[1, 0.9, math.inf]], monitor=floor)
     assert "is 0.9, limit at least 0.99;" in breach_message(
-        at.policy, "v2", advance(at).breach, Exposure()
+        at.policy, at.rollout, advance(at).breach, Exposure()
     )
 
 

@@ -29,6 +29,7 @@ async def test_kill_and_drill_print_their_proof(system):
             "gateway",
             "smoke",
         ]
+    assert "had already switched" in (await run("kill", "guard", "--reason", "again")).out
 
 
 @pytest.fixture
@@ -57,6 +58,19 @@ async def test_a_direct_kill_needs_nothing_but_redis(idle_system, dead_console, 
     assert await system.who_serves(3) == {"v1": 3}
 
 
+@pytest.mark.parametrize(
+    "command", [("kill", "guard", "--reason=paged", "--direct"), ("export", "state.gz")]
+)
+async def test_a_leftover_folder_is_not_taken_for_the_consoles(dead_console, tmp_path, command):
+    (tmp_path / ".lastgood/redis").mkdir(parents=True)
+    (tmp_path / ".lastgood/url").write_text("http://127.0.0.1:8700\n")
+
+    result = await lastgood(*command, cwd=tmp_path, env={"LASTGOOD_URL": dead_console})
+
+    assert result.code == 2
+    assert "LASTGOOD_URL is not the console of" in result.err
+
+
 @pytest.mark.slow
 async def test_the_embedded_redis_is_exported_while_up_runs_and_killed_in_once_it_has_died(
     tmp_path,
@@ -73,7 +87,8 @@ async def test_the_embedded_redis_is_exported_while_up_runs_and_killed_in_once_i
             await running.end(signal.SIGKILL)
 
         kill = partial(run, "kill", "guard", "--reason=paged", "--direct")
-        assert (await kill()).out.startswith("guard-2 killed; guard-1 is stable")
+        its_own = {"LASTGOOD_URL": running.url("console")}
+        assert (await kill(env=its_own)).out.startswith("guard-2 killed; guard-1 is stable")
         assert (await kill()).out.startswith("guard-2 was already killed")
         assert "set LASTGOOD_REDIS_URL" in (await kill(env=moved)).err
         assert "guard: its rollout is held" in (await run("restore", "state.gz", env=moved)).out

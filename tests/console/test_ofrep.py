@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from lastgood.core.model.manifest import digest
 from lastgood.core.store.gateways import Gateways
+from lastgood.ops import rollout
 from openfeature import api
 from openfeature.contrib.provider.ofrep import OFREPProvider
 from openfeature.evaluation_context import EvaluationContext
@@ -240,3 +241,31 @@ async def test_without_redis_it_gives_only_what_cannot_have_been_killed(system):
     assert (guard["variant"], guard["metadata"]["confirmed"]) == ("v1", False)
     assert later["errorCode"] == "GENERAL"
     assert (await evaluate(system, "/later"))[0] == 503
+
+
+async def test_a_console_that_lags_gives_no_aborted_candidate(system, monkeypatch):
+    await system.service(stages=canary(100))
+    await system.roll_out("v2")
+    await system.release("v3")
+    stalled = asyncio.Event()
+
+    async def stall(*_):
+        stalled.set()
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(Gateways, "poll", stall)
+    await stalled.wait()
+    await rollout.abort(system.ops, "guard")
+    await rollout.start(system.ops, "guard", "v3")
+
+    assert await variant(system) == "v1"
+
+
+async def test_the_last_users_of_a_burst_are_counted_as_exposed(system):
+    await system.service(stages=canary(100))
+    await system.roll_out("v2")
+
+    for user in ("ann", "bo", "cy"):
+        assert await variant(system, user=user) == "v2"
+
+    await system.status_when(lambda status: status.exposed.users == 3, timeout=10)

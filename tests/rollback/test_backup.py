@@ -3,8 +3,8 @@
 import gzip
 
 import pytest
-from lastgood.core.errors import BadInput, Refused
-from lastgood.ops import report, rollout
+from lastgood.core.errors import BadInput, Refused, Unavailable
+from lastgood.ops import report, rollout, tokens
 from lastgood.rollback.backup import export, restore_from
 
 from ..support import documents
@@ -151,3 +151,49 @@ async def test_an_empty_redis_does_not_replace_a_good_backup(idle_system, file):
     with pytest.raises(Refused, match="nothing to export"):
         await export(idle_system.store, file)
     assert file.read_bytes() == b"yesterday's"
+
+
+async def test_kills_that_would_leave_no_release_are_named_and_stop_no_restore(idle_system, file):
+    system = idle_system
+    await system.service(stages=canary(50), drill=False)
+    for name in ("v2", "v3"):
+        await system.roll_out(name)
+        await system.promote()
+    for name in ("v2", "v3"):
+        await system.kill(name)
+    await system.service(service="other")
+    releases = [await system.store.catalog.release("guard", name) for name in ("v2", "v3")]
+    await export(system.store, file)
+    await system.store.redis.flushall()
+    await system.apply(policies=[documents.policy(drill=False)], releases=releases)
+    await system.adopt("v2")
+    await rollout.start(system.ops, "guard", "v3")
+    await system.promote()
+
+    said = await restore_from(system.store, file, "me")
+
+    assert "v3 is stable, although it was KILLED" in said
+    assert (await system.status("other")).stable == "v1"
+
+
+async def test_a_restore_names_the_tokens_that_it_brings_back(idle_system, file):
+    system = idle_system
+    await system.service()
+    for name in ("ci", "leaked"):
+        await tokens.create(system.ops, name, "operator")
+    await export(system.store, file)
+    await tokens.revoke(system.ops, "leaked")
+    assert "tokens" not in await restore_from(system.store, file, "me")
+
+    await system.store.redis.flushall()
+
+    assert "tokens that work again: ci, leaked;" in await restore_from(system.store, file, "me")
+
+
+async def test_a_failed_export_leaves_no_copy_behind(idle_system, tmp_path):
+    await idle_system.service()
+    (folder := tmp_path / "backups" / "a-folder").mkdir(parents=True)
+
+    with pytest.raises(Unavailable, match="cannot write"):
+        await export(idle_system.store, folder)
+    assert list(folder.parent.iterdir()) == [folder]

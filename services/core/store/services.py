@@ -27,6 +27,12 @@ def encode_decision(decision: Decision) -> str:
     return identified.model_dump_json(exclude={"at", "revision"})
 
 
+def under_hold(decision: Decision, state: ServiceState) -> Decision:
+    """The decision, saying which hold it leaves in force."""
+    hold = state.hold.kind if state.hold and state.running else None
+    return decision.model_copy(update={"hold": hold})
+
+
 def decode_state(fields: Iterable[tuple[bytes, bytes]]) -> ServiceState:
     return ServiceState.model_validate_json(b"{%s}" % b",".join(b'"%s":%s' % f for f in fields))
 
@@ -59,7 +65,8 @@ class Services:
 
     async def write(self, state: ServiceState, decision: Decision) -> bool:
         """Store a changed state. False if the one that it was made from is no longer current."""
-        args = [state.service, state.revision, encode_decision(decision), _encode_state(state)]
+        record = encode_decision(under_hold(decision, state))
+        args = [state.service, state.revision, record, _encode_state(state)]
         return bool(await self._write(args=args))
 
     async def amend(
@@ -84,7 +91,7 @@ class Services:
             args=[
                 state.service,
                 state.revision,
-                encode_decision(decision),
+                encode_decision(under_hold(decision, state)),
                 _encode_state(state),
                 json.dumps(snapshot.digests),
                 json.dumps({digest: as_written(item) for digest, item in documents.items()}),
