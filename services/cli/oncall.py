@@ -27,7 +27,7 @@ def export(file: Path, /, *, as_json: Json = False) -> None:
 
 
 def restore(file: Path, /, *, actor: Actor = None, as_json: Json = False) -> None:
-    """Add to Redis what it lacks of an exported file. No killed release comes back."""
+    """Add to Redis what it lacks of an exported file. It lifts no kill that Redis holds."""
     from ..rollback import backup
     from ..runtime.direct import on_redis
 

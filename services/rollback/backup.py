@@ -1,4 +1,4 @@
-"""All state as one file, and back. A restore only adds, so it revives no killed release."""
+"""All state as one file, and back. A restore only adds, so it lifts no kill that Redis holds."""
 
 import gzip
 import os

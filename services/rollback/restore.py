@@ -12,7 +12,8 @@ _WHY = "Redis lost data, and perhaps evidence with it; resume or abort the rollo
 
 async def restore(store: Store, snapshot: Snapshot, now: datetime, actor: str, source: str) -> None:
     """Unless Redis has something newer. A running rollout comes back at 0% of users."""
-    state, rollout = snapshot.state, snapshot.state.running
+    # The alert about an unreachable release was lost too, so it is probed and told of afresh.
+    state, rollout = snapshot.state.but(unreachable=None), snapshot.state.running
     message = f"Redis had lost data; restored from {source}"
     if rollout:
         state = state.but(hold=Hold(kind="blind", why=_WHY, since=now))

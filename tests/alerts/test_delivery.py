@@ -12,7 +12,7 @@ from lastgood.cli.app import app
 from lastgood.core.model.alerts import Destination
 from lastgood.core.model.audit import Decision
 from lastgood.ops import alerts, kill, rollout
-from lastgood.rollback import lookout
+from lastgood.rollback import backup, lookout
 from prometheus_client import REGISTRY
 from pydantic import ValidationError
 
@@ -314,7 +314,10 @@ async def test_a_rollout_held_because_redis_lost_data_calls_for_a_person(idle_sy
     await until(lambda: hook.types() == ["blind.firing", "blind.resolved"])
 
 
-async def test_a_lost_release_that_is_the_way_back_again_is_told_of_again(idle_system):
+@pytest.mark.parametrize("meanwhile", ["a promotion is killed", "Redis is restored"])
+async def test_a_lost_release_is_told_of_again_once_its_alert_has_gone(
+    idle_system, meanwhile, tmp_path
+):
     system, watch = idle_system, lookout.Lookout(idle_system.store)
     first = await system.service(stages=documents.canary(50), drill=False)
     await system.roll_out("v2")
@@ -322,9 +325,14 @@ async def test_a_lost_release_that_is_the_way_back_again_is_told_of_again(idle_s
     await first.__aexit__()
     for _ in range(3):
         await watch.probe("guard")
-    await system.roll_out("v3")
-    await system.promote()
-    await system.kill()
+    if meanwhile == "a promotion is killed":
+        await system.roll_out("v3")
+        await system.promote()
+        await system.kill()
+    else:
+        await backup.export(system.store, tmp_path / "state.gz")
+        await system.store.redis.flushall()
+        await backup.restore_from(system.store, tmp_path / "state.gz", "me")
 
     for _ in range(3):
         await watch.probe("guard")
