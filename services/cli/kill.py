@@ -16,6 +16,14 @@ class _Parser(argparse.ArgumentParser):
 
 
 def run_command(arguments: Sequence[str]) -> None:
+    order = parse(arguments)
+    report = (_in_redis if order.direct else _through_console)(order)
+    show_proof(report, order.json)
+    if not report["confirmed"]:
+        sys.exit(Unavailable.exit_code)
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(
         "lastgood kill",
         description="Kill a release and restore the last good one. Exits 3 unless confirmed.",
@@ -37,10 +45,7 @@ def run_command(arguments: Sequence[str]) -> None:
     order = parser.parse_intermixed_args(arguments[1:])
     if not order.reason.strip():
         raise BadInput("give a --reason, for the audit trail")
-    report = (_in_redis if order.direct else _through_console)(order)
-    show_proof(report, order.json)
-    if not report["confirmed"]:
-        sys.exit(Unavailable.exit_code)
+    return order
 
 
 def _through_console(order: argparse.Namespace) -> Any:

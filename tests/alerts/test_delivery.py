@@ -9,6 +9,7 @@ from aiohttp import web
 from lastgood.alerts import board
 from lastgood.cli import alerts as commands
 from lastgood.cli.app import app
+from lastgood.cli.kill import parse as parse_kill
 from lastgood.core.model.alerts import Destination
 from lastgood.core.model.audit import Decision
 from lastgood.ops import alerts, kill, rollout
@@ -148,7 +149,8 @@ async def test_only_a_kill_that_was_not_confirmed_is_a_second_alert(idle_system,
     await until(lambda: hook.calls)
     await board_is_clear(idle_system)
     assert hook.types() == ["unconfirmed.firing"]
-    app.parse_args(shlex.split(hook.calls[0].json["data"]["command"])[1:], exit_on_error=False)
+    order = parse_kill(shlex.split(hook.calls[0].json["data"]["command"])[1:])
+    assert (order.service, order.release) == ("guard", "v2")
 
 
 async def test_a_reason_stays_text_in_slack(idle_system, receiver, monkeypatch):
