@@ -14,6 +14,9 @@ Risk = Literal["LOW", "MEDIUM", "HIGH", "CRITICAL"]
 ALLOWING, ENFORCING = "allowing", "enforcing"
 """As a reference, any of the policy's verdicts of that kind."""
 
+MIN_ROWS = 50
+"""Fewer rows than this are too few to gate a release."""
+
 
 class Provenance(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """Where a row came from."""
@@ -55,6 +58,11 @@ class Row(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_
     def references(self) -> tuple[str, ...]:
         return (self.reference,) if isinstance(self.reference, str) else self.reference
 
+    @property
+    def is_secret(self) -> bool:
+        """Whether its text must stay out of every message and listing."""
+        return self.partition == "holdout" or self.sensitivity == "restricted"
+
 
 class Dataset(Struct, frozen=True):
     """One immutable version."""
@@ -62,3 +70,5 @@ class Dataset(Struct, frozen=True):
     name: str
     digest: str
     rows: list[Row]
+    purged: tuple[str, ...] = ()
+    """The ids of rows that the digest covers, and that were since deleted with their unit."""

@@ -1,0 +1,99 @@
+"""Reads a dataset's file, in any of its formats, into rows."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from ..core.errors import BadInput, TooLarge
+from ..core.model.dataset import Row
+from ..core.words import count
+from .duplicates import distinct
+from .lines import read_jsonl, read_txt
+from .options import MAX_BYTES, Format, Options
+from .problems import BadRow, Problems, some
+from .rows import Builder
+from .sheets import read_csv
+
+__all__ = ["FORMATS", "Imported", "Options", "format_of", "read", "read_bytes"]
+
+FORMATS: dict[str, Format] = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".txt": "txt",
+}
+
+
+@dataclass(frozen=True)
+class Imported:
+    rows: list[Row]
+    notes: list[str]
+    """What was skipped or is missing, in words."""
+
+
+def read(path: Path, options: Options = Options()) -> Imported:  # noqa: B008
+    """Raises BadInput naming each bad line."""
+    try:
+        _check_size(path.stat().st_size, str(path))
+        with path.open("rb") as file:
+            return read_bytes(file.read(MAX_BYTES + 1), str(path), options)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+
+
+def read_bytes(data: bytes, name: str, options: Options = Options()) -> Imported:  # noqa: B008
+    """As `read`, for an upload. The name gives the format, and stands in messages."""
+    _check_size(len(data), name)
+    form, problems, builder = options.format or format_of(name), Problems(name), Builder(options)
+    text = _decode(data, name, options.encoding)
+    notes: list[str] = []
+    if form == "csv":
+        records = read_csv(text, options, problems, notes)
+    else:
+        records = (read_txt if form == "txt" else read_jsonl)(text, options, problems)
+    rows, lines = [], []
+    for line, fields in records:
+        try:
+            rows.append(builder.row(fields))
+            lines.append(line)
+        except BadRow as problem:
+            problems.add(line, problem)
+    if unlabelled := [line for line, row in zip(lines, rows, strict=True) if not row.references]:
+        notes.append(f"{count(len(unlabelled), 'row')} without a label: line {some(unlabelled)}")
+    if not options.keep_duplicates:
+        kept = distinct(rows, lambda n: f"line {lines[n]}")
+        rows, notes = kept.rows, notes + kept.notes
+        for n, conflict in kept.conflicts:
+            problems.add(lines[n], conflict)
+    problems.check()
+    if not rows:
+        raise BadInput(f"{name}: holds no rows")
+    return Imported(rows, notes)
+
+
+def format_of(name: str) -> Format:
+    if form := FORMATS.get(PurePath(name).suffix.lower()):
+        return form
+    raise BadInput(
+        f"{name}: a dataset's file ends in .jsonl, .csv or .txt; "
+        "save it as one, or pass --input-format"
+    )
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > MAX_BYTES:
+        raise TooLarge(f"{name}: larger than the limit of {MAX_BYTES >> 20} MiB; split it")
+
+
+def _decode(data: bytes, name: str, encoding: str) -> str:
+    advice = "save it as UTF-8, or name its encoding, such as --encoding cp1252 or utf-16"
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
+    except UnicodeError:
+        raise BadInput(f"{name}: not {encoding} text; {advice}") from None
+    except LookupError:
+        raise BadInput(f"there is no text encoding called {encoding!r}") from None
+    if "\0" in text:
+        raise BadInput(f"{name}: holds NUL bytes, so it is not {encoding} text; {advice}")
+    return text.removeprefix("\ufeff")

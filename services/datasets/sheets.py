@@ -1,0 +1,128 @@
+"""Reads CSV as spreadsheets save it."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from ..core.errors import BadInput
+from ..core.files.cells import plain
+from .columns import IGNORE, REST, Columns, check_distinct, misspelt
+from .labels import OR
+from .lines import check_count, json_object
+from .options import MAX_ROW_CHARACTERS, MAX_ROWS, Options
+from .problems import BadRow, Problems, some
+from .rows import Fields
+
+_HEADER_WITHIN = 20
+_JSON_COLUMNS = ("trace", "slices")
+
+
+@dataclass(frozen=True)
+class _Header:
+    delimiter: str
+    line: int
+    names: list[str]
+    fields: list[str | None]
+
+
+class _Broken(Exception):
+    """The line at which the quoting stopped making sense, and why."""
+
+
+def read_csv(
+    text: str, options: Options, problems: Problems, notes: list[str]
+) -> Iterator[tuple[int, Fields]]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
+    columns = Columns(options)
+    header = _find_header(text, columns, problems.name)
+    notes += _check_header(header, columns, problems)
+    records: list[tuple[int, list[str]]] = []
+    try:
+        records += islice(_records(text, header.delimiter), MAX_ROWS + _HEADER_WITHIN + 1)
+    except _Broken as broken:
+        problems.add(*broken.args)
+    if above := [n for n, _ in records if n < header.line]:
+        notes.append(f"skipped what stands above the header: line {some(above)}")
+    check_count(len(records) - len(above) - 1)
+    for n, cells in records[len(above) + 1 :]:
+        try:
+            if cells != header.names:  # As where two exports were joined.
+                yield n, _fields(cells, header, options)
+        except BadRow as problem:
+            problems.add(n, problem)
+
+
+def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, with the line on which it starts."""
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for record in reader:
+            if any(cells := [cell.strip() for cell in record]):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if "limit" in str(error):
+            why = f"a cell is over the limit of {MAX_ROW_CHARACTERS:,} characters, or its quote"
+            raise _Broken(line, f"{why} is never closed") from None
+        why = 'a quote is not closed at the end of its cell; inside a quoted cell, write " as ""'
+        raise _Broken(line, why) from None
+
+
+def _find_header(text: str, columns: Columns, name: str) -> _Header:
+    """The early row, and the delimiter, that name a prompt column and most others."""
+    headers = []
+    for delimiter in ",;\t|":
+        with suppress(_Broken):
+            for line, names in islice(_records(text[:100_000], delimiter), _HEADER_WITHIN):
+                if "input" in (fields := columns.fields(names)):
+                    headers.append(_Header(delimiter, line, names, fields))
+    if not headers:
+        raise BadInput(
+            f"{name}: no column is headed `prompt` in the first {_HEADER_WITHIN} rows; "
+            "add a header, or name the column of prompts: --column NAME=prompt"
+        )
+    return max(headers, key=lambda header: (len(set(header.fields) - {None}), -header.line))
+
+
+def _check_header(header: _Header, columns: Columns, problems: Problems) -> list[str]:
+    try:
+        check_distinct(header.names, header.fields)
+    except BadRow as problem:
+        problems.add(header.line, problem)
+    for option in columns.absent(header.names):
+        problems.add(header.line, f"{option}: no such column; there are {some(header.names, 30)}")
+    pairs = zip(header.names, header.fields, strict=True)
+    unused = [name for name, field in pairs if name and not field]
+    for name in unused:
+        if (meant := misspelt(name)) and meant not in header.fields:
+            problems.add(
+                header.line,
+                f"unknown column {name!r}; did you mean {meant!r}? "
+                f"If not, pass --column '{name}={IGNORE}'",
+            )
+    problems.check()
+    return [f"columns not used: {some(unused)}; see --column and --slice"] if unused else []
+
+
+def _fields(cells: list[str], header: _Header, options: Options) -> Fields:
+    width = len(header.names)
+    while not header.names[width - 1]:
+        width -= 1
+    if any(cells[width:]):
+        raise BadRow(
+            f"more cells than the header's {width}; "
+            f"put text that holds {header.delimiter!r} in double quotes"
+        )
+    pairs = zip(header.fields, cells, strict=False)
+    found: Fields = {field: plain(cell) for field, cell in pairs if field and cell}
+    found.pop(IGNORE, None)
+    for name in _JSON_COLUMNS:
+        if name in found:
+            found[name] = json_object(found[name], name)
+    if options.answers and "reference" in found:
+        found["reference"] = [answer.strip() for answer in found["reference"].split(OR)]
+    return json_object(found.pop(REST), REST) | found if REST in found else found
