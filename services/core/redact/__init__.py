@@ -1,9 +1,13 @@
-"""Removes secrets and personal data from text before it is kept. Matching takes linear time."""
+"""Finds secrets and personal data in text, or removes them. Matching takes linear time."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from functools import cache
+from typing import Any, Literal
 
 from ..model.base import compile_pattern
+
+Kind = Literal["key", "secret", "email", "card", "phone"]
+"""A key has a form that is hardly ever anything else. A secret only looks like one."""
 
 _SECRETS = (
     r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|$)",
@@ -14,6 +18,12 @@ _SECRETS = (
     r"""(?i)(passw(or)?d|passwort|secret|token|api[ _-]?key)\w*["']? *(=|:| is ) *("[^"]*"|\S+)""",
     r"://[^\s/:@]+:[^\s/@]+@",
 )
+_KEY = (
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----|\b(AKIA|ASIA)[0-9A-Z]{16}\b|\bAIza[\w-]{30,}"
+    r"|\b(sk|rk|gh[pousr]|github_pat|glpat|xox[abprs]|hf|npm)[-_][\w-]*[A-Za-z0-9]{16}"
+    r"|\beyJ[\w-]{5,}\.[\w-]{5,}\.|://[^\s/:@]+:[^\s/@]+@"
+)
+"""The part of the secrets that is sure enough to refuse a dataset for."""
 _EMAIL = r"[\p{L}\p{N}._%+'-]+@[\p{L}\p{N}-]+(\.[\p{L}\p{N}-]+)+"
 _NUMBER = r"\+?\(?\p{Nd}([\p{Zs}\p{Pd}.()/]{0,3}\p{Nd}){6,}"
 """Seven digits or more, however grouped."""
@@ -52,3 +62,20 @@ class Redactor:
         for pattern, replace in self._rules:
             text = pattern.sub(replace, text)
         return text
+
+
+def kinds_in(text: str) -> set[Kind]:
+    """What redacting would remove. Most texts hold nothing, which one search shows."""
+    anything, key, redactor = _finders()
+    if not anything.search(text.encode()):
+        return set()
+    found: set[Kind] = {"key"} if key.search(text) else set()
+    redacted = redactor.redact(text)
+    labels: tuple[Kind, ...] = ("email", "card", "phone", *(() if found else ("secret",)))
+    return found | {k for k in labels if redacted.count(f"[{k}]") > text.count(f"[{k}]")}
+
+
+@cache
+def _finders() -> tuple[Any, Any, Redactor]:
+    anything = "|".join(f"(?:{pattern})" for pattern in (*_SECRETS, _EMAIL, _OPAQUE, _NUMBER))
+    return compile_pattern(anything), compile_pattern(_KEY), Redactor()

@@ -1,0 +1,87 @@
+"""Twins by meaning, from a sentence model in ONNX form. It needs the `embeddings` extra."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.errors import BadInput, Unavailable
+from .overlap import Twins
+
+COSINE = 0.85
+_MAX_TOKENS, _BATCH, _BLOCK = 256, 32, 256
+
+
+class Encoder:
+    """A model whose mean token vector stands for the text, as with sentence-transformers."""
+
+    def __init__(self, model: str) -> None:
+        try:
+            import huggingface_hub  # noqa: F401
+            import onnxruntime
+            from tokenizers import Padding, Tokenizer, Truncation
+        except ImportError as error:
+            raise Unavailable(
+                f"comparing meanings needs {error.name}: pip install 'lastgood[embeddings]'"
+            ) from None
+        onnxruntime.disable_telemetry_events()
+        vocabulary, weights = _file(model, "tokenizer.json"), _file(model, "onnx/model.onnx")
+        try:
+            self._tokenizer = Tokenizer.from_file(vocabulary).compile()
+            self._session = onnxruntime.InferenceSession(weights, None, ["CPUExecutionProvider"])
+        except Exception as error:  # Neither library has a narrower base class.
+            raise BadInput(f"{model} is not a usable sentence model: {error}") from None
+        self._padding, self._truncation = Padding(), Truncation(_MAX_TOKENS)
+
+    def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Unit vectors. Texts of like length go together, so that little is spent on padding."""
+        order = np.argsort([len(text) for text in texts])
+        batches = (order[start : start + _BATCH] for start in range(0, len(order), _BATCH))
+        vectors = np.concatenate([self._pooled([texts[i] for i in batch]) for batch in batches])
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors[order.argsort()]
+
+    def _pooled(self, texts: list[str]) -> NDArray[np.float32]:
+        tokens = self._tokenizer.encode_batch(
+            texts, padding=self._padding, truncation=self._truncation
+        )
+        known = {
+            "input_ids": np.array([each.ids for each in tokens]),
+            "attention_mask": np.array([each.attention_mask for each in tokens]),
+            "token_type_ids": np.array([each.type_ids for each in tokens]),
+        }
+        inputs = {needed.name: known[needed.name] for needed in self._session.get_inputs()}
+        states = self._session.run(None, inputs)[0]
+        return np.asarray((states * known["attention_mask"][..., None]).sum(axis=1), np.float32)
+
+
+def by_meaning(encoder: Encoder, texts: Sequence[str], cosine: float = COSINE) -> Twins:
+    vectors = encoder.encode(texts)
+
+    def twins(ours: list[int], theirs: list[int]) -> set[int]:
+        others = vectors[theirs].T
+        blocks = (np.array(ours[start : start + _BLOCK]) for start in range(0, len(ours), _BLOCK))
+        return {
+            int(place)
+            for block in blocks
+            for place in block[(vectors[block] @ others).max(axis=1) >= cosine]
+        }
+
+    return twins
+
+
+def _file(model: str, name: str) -> str:
+    from huggingface_hub import hf_hub_download
+
+    if Path(model).is_dir():
+        if not (file := Path(model, name)).is_file():
+            raise BadInput(f"{model} is not a sentence model's folder: it has no {name}")
+        return str(file)
+    try:
+        return str(hf_hub_download(model, name))
+    except (OSError, ValueError) as error:
+        raise Unavailable(
+            f"{model} is not a folder, and the model hub did not give its {name}: "
+            f"{str(error).splitlines()[0]}"
+        ) from None
