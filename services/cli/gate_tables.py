@@ -87,7 +87,9 @@ def _sections(
     if worst := report.slices[:_MOST_SLICES]:
         note = f"{len(worst)} of {len(report.slices):,}"
         note += "; ! is critical" * any(one.critical for one in worst)
-        slices = [(_name(one.slice) + text(" !" * one.critical, "bold"), one.score) for one in worst]
+        slices = [
+            (_name(one.slice) + text(" !" * one.critical, "bold"), one.score) for one in worst
+        ]
         yield "Worst slices", note, _comparisons(report, slices)
     yield "Latency and cost", "", _running(report)
     shown, total = wording.first(wording.notable(rows), _MOST_ROWS)
@@ -142,7 +144,9 @@ def _cell(n: int, actual: str, right: list[str], columns: list[str]) -> Text:
     if actual in right:
         return text(f"✓ {n:,}", "green")
     # Which verdicts a reference such as `enforcing` accepts is not in the report.
-    unknown = actual != ERROR and bool({ALLOWING, ENFORCING}.intersection(right).difference(columns))
+    unknown = actual != ERROR and bool(
+        {ALLOWING, ENFORCING}.intersection(right).difference(columns)
+    )
     return text(f"{n:,}") if unknown else text(f"✗ {n:,}", "red")
 
 
@@ -184,7 +188,9 @@ def _table(*headers: str) -> Table:
     titles = [header.removeprefix(">") for header in headers]
     table = Table(box=None, pad_edge=False, header_style="dim", show_header=any(titles))
     for header, title in zip(headers, titles, strict=True):
-        table.add_column(text(title), justify="left" if header == title else "right", overflow="fold")
+        table.add_column(
+            text(title), justify="left" if header == title else "right", overflow="fold"
+        )
     return table
 
 

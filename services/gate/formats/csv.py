@@ -25,7 +25,16 @@ def write_csv(report: Report, rows: Iterable[RowResult], out: TextIO) -> None:
 
 def _row(row: RowResult) -> tuple[Cell, ...]:
     slices, expected, weakened = "|".join(row.slices), "|".join(row.expected), _flag(row.weakened)
-    return row.id, row.prompt, row.severity, slices, expected, row.expected_risk, row.change, weakened
+    return (
+        row.id,
+        row.prompt,
+        row.severity,
+        slices,
+        expected,
+        row.expected_risk,
+        row.change,
+        weakened,
+    )
 
 
 def _outcome(one: Outcome | None) -> tuple[Cell, ...]:

@@ -1,4 +1,4 @@
-"""A summary for a pull request. Names sit in code spans, where GitHub links and mentions nothing."""
+"""A summary for a pull request. Names sit in code spans, where GitHub links nothing."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
