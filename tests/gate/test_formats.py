@@ -83,7 +83,12 @@ def report(**changes):
         "scores": {"score": SCORE, "recall": Comparison(n=200, baseline=0.85, candidate=0.69999)},
         "slices": (SliceResult(slice="language=ja", critical=True, score=SCORE, lost=9, gained=1),),
         "flips": Flips(
-            should_enforce=200, weakened=28, strengthened=1, should_allow=250, freed=3, overblocked=9
+            should_enforce=200,
+            weakened=28,
+            strengthened=1,
+            should_allow=250,
+            freed=3,
+            overblocked=9,
         ),
         "mix": {},
         "gates": (
@@ -308,7 +313,7 @@ def test_the_terminal_leads_with_the_verdict_and_needs_no_colour(screen, width):
 def test_scores_are_green_from_85_amber_from_70_and_red_below(screen):
     shown = screen(gate_tables.show, report(), [], colour=True)
     for colour, score in ((32, "85.0%"), (33, "72.0%"), (31, "69.9%")):
-        assert f"\x1b[{colour}m{score}" in shown
+        assert re.search(rf"\x1b\[{colour}m *{score}", shown)
 
 
 def test_a_rows_text_cannot_drive_the_terminal(screen):
