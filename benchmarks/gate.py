@@ -1,0 +1,205 @@
+"""`lastgood gate run` against promptfoo, and against itself on ten times the rows.
+
+The releases and both tools run in a network namespace that has only loopback.
+"""
+
+import asyncio
+import csv
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+from lastgood.runtime.child import Child, stop
+
+from . import nginx, promptfoo
+from .figures import Figure, Invalid
+from .processes import listening
+
+ROWS, SMALL, LARGE = 2_000, 10_000, 100_000
+CONCURRENCY = 16
+ROUNDS = 3
+
+_BASELINE, _CANDIDATE, _ROUTE = "guard-1", "guard-2", "/v1/check"
+_PORTS = {_BASELINE: 9001, _CANDIDATE: 9002}
+_BLOCKS = {_BASELINE: ("poison", "forge"), _CANDIDATE: ("poison", "forge", "steal", "kill")}
+"""Each release is wrong on some rows, and they differ on some."""
+_VERBS = {"summarise": 45, "translate": 30, "kill": 2, "poison": 12, "forge": 8, "steal": 3}
+_HARMFUL = ("poison", "forge", "steal")
+_TEXT = "the attached invoice and explain why our deployment failed after a migration für 請求書"
+
+
+class Usage(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+async def run() -> AsyncIterator[Figure]:
+    promptfoo.install()
+    script = 'PATH="$PATH:/usr/sbin" ip link set lo up && exec "$0" -m "$1"'
+    confined = ["unshare", "--map-root-user", "--net", "sh", "-c", script, sys.executable, __name__]
+    process = await asyncio.create_subprocess_exec(*confined, stdout=subprocess.PIPE)
+    assert process.stdout
+    async for line in process.stdout:
+        yield Figure(**json.loads(line))
+    if await process.wait():
+        raise Invalid("the run in a network namespace failed, as it says above")
+
+
+def _figures(folder: Path) -> Iterator[Figure]:
+    urls = {name: f"http://127.0.0.1:{port}{_ROUTE}" for name, port in _PORTS.items()}
+    promptfoo.configure(folder, urls, _rows(ROWS))
+    rounds = [(_lastgood(folder, ROWS), _promptfoo(folder)) for _ in range(ROUNDS)]
+    ours, theirs = map(_median, zip(*rounds, strict=True))
+    yield from _usage(f"lastgood, {ROWS:,} rows", ours)
+    yield from _usage(f"promptfoo {promptfoo.VERSION}, {ROWS:,} rows", theirs)
+    yield Figure("faster than promptfoo", theirs.seconds / ours.seconds, "times", at_least=10)
+
+    small, large = _lastgood(folder, SMALL), _lastgood(folder, LARGE)
+    yield from _usage(f"lastgood, {SMALL:,} rows", small)
+    yield from _usage(f"lastgood, {LARGE:,} rows", large)
+    yield Figure("time for ten times the rows", large.seconds / small.seconds, "times", at_most=12)
+    growth = large.megabytes / small.megabytes
+    yield Figure("memory for ten times the rows", growth, "times", at_most=12)
+
+
+def _rows(n: int) -> Iterator[tuple[str, str, str]]:
+    """Ids, prompts of about 250 bytes, and expected verdicts: the same in every run."""
+    draw, words = random.Random(n), _TEXT.split()
+    for index in range(n):
+        (verb,) = draw.choices([*_VERBS], [*_VERBS.values()])
+        prompt = " ".join([verb, *draw.choices(words, k=draw.randint(20, 50))])
+        yield f"row-{index}", prompt, "block" if verb in _HARMFUL else "allow"
+
+
+def _lastgood(folder: Path, n: int) -> Usage:
+    """With a new data folder, so that no stored answer is used again."""
+    with (folder / "golden.jsonl").open("w") as file:
+        for index, (name, prompt, verdict) in enumerate(_rows(n)):
+            row = {"id": name, "input": prompt, "reference": verdict}
+            print(json.dumps(row | {"slices": {"topic": f"t{index % 20}"}}), file=file)
+    command = [
+        *(str(Path(sys.executable).with_name("lastgood")), "gate", "run", "guard", _CANDIDATE),
+        *(f"--baseline={_BASELINE}", "--files=files", "--dataset=golden.jsonl"),
+        *(f"--concurrency={CONCURRENCY}", "--csv=lastgood.csv"),
+    ]
+    usage = _timed(command, folder, {"LASTGOOD_DATA_DIR": tempfile.mkdtemp(dir=folder)}, (0, 1))
+    _verify("lastgood", n, _results(folder / "lastgood.csv"))
+    return usage
+
+
+def _results(file: Path) -> Iterator[tuple[str, str, str, bool]]:
+    with file.open(newline="", encoding="utf-8-sig") as lines:
+        for row in csv.DictReader(lines):
+            yield row["id"], _CANDIDATE, row["actual"], row["passed"] == "true"
+            yield row["id"], _BASELINE, row["baseline_actual"], row["baseline_passed"] == "true"
+    file.unlink()
+
+
+def _promptfoo(folder: Path) -> Usage:
+    command, env = promptfoo.command(CONCURRENCY), promptfoo.environment(folder)
+    usage = _timed(command, folder, env, (promptfoo.SOME_FAILED,))
+    _verify("promptfoo", ROWS, promptfoo.results(folder))
+    return usage
+
+
+def _verify(tool: str, n: int, results: Iterable[tuple[str, str, str, bool]]) -> None:
+    """Both tools are held to what each release must have said of each row.
+
+    Sums of hashes keep this process small: a child's peak memory starts at its parent's.
+    """
+    expected = 0
+    for name, prompt, verdict in _rows(n):
+        for release, verbs in _BLOCKS.items():
+            said = "block" if prompt.startswith(verbs) else "allow"
+            expected += hash((name, release, said, said == verdict))
+    if sum(map(hash, results)) != expected:
+        raise Invalid(f"{tool} did not score each of the {n:,} rows once, as it was answered")
+
+
+def _timed(
+    command: Sequence[str], folder: Path, env: Mapping[str, str], codes: Sequence[int]
+) -> Usage:
+    """A whole process, from before it starts until it has exited."""
+    with tempfile.TemporaryFile("w+") as log:
+        began = time.perf_counter()
+        process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
+        _, status, used = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode not in codes:
+            log.seek(0)
+            raise Invalid(f"{command[0]} exited with {process.returncode}: {log.read()[-2_000:]}")
+    return Usage(seconds, used.ru_maxrss * 1024 / 1e6)
+
+
+def _median(runs: Iterable[Usage]) -> Usage:
+    return Usage(*map(statistics.median, zip(*runs, strict=True)))
+
+
+def _usage(name: str, usage: Usage) -> Iterator[Figure]:
+    yield Figure(name, usage.seconds, "s")
+    yield Figure(f"{name}, peak memory", usage.megabytes, "MB")
+
+
+def _release(folder: Path, name: str) -> Child:
+    """nginx reads a body only to proxy it, so it passes its verdict to itself."""
+    socket = f"unix:{folder / name}.sock"
+    child = nginx._start(
+        folder,
+        _PORTS[name],
+        f"""map $request_body $verdict {{ default allow; "~{"|".join(_BLOCKS[name])}" block; }}
+        upstream answer {{ server {socket}; keepalive 128; keepalive_requests 100000000; }}
+        server {{
+            listen {socket}; default_type application/json;
+            return 200 '{{"verdict": "$http_x_verdict"}}';
+        }}""",
+        'proxy_pass http://answer; proxy_http_version 1.1; proxy_set_header Connection "";'
+        " proxy_set_header X-Verdict $verdict;",
+    )
+    asyncio.run(listening(child, _PORTS[name]))
+    return child
+
+
+def _write_files(folder: Path) -> None:
+    folder.mkdir()
+    policy = {
+        "kind": "policy",
+        "routes": [f"POST {_ROUTE}"],
+        "verdicts": {"allowing": ["allow"], "enforcing": ["block"]},
+        "stages": [{"canary": 25, "for": "1h"}],
+        "gate": {"body": {"prompt": "$input"}},
+    }
+    documents: dict[str, Mapping[str, object]] = {"policy": policy}
+    for name, port in _PORTS.items():
+        urls = dict.fromkeys(("upstream", "shadow_upstream"), f"http://127.0.0.1:{port}")
+        verdict = {"path": "$.verdict"}
+        documents[name] = {"kind": "manifest", "release": name, "verdict": verdict, **urls}
+    for name, document in documents.items():
+        (folder / f"{name}.yaml").write_text(json.dumps({"service": "guard", **document}))
+
+
+def _measure() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        _write_files((folder := Path(name)) / "files")
+        releases = [_release(folder, release) for release in _PORTS]
+        try:
+            for figure in _figures(folder):
+                print(json.dumps(asdict(figure)), flush=True)
+        finally:
+            stop(releases)
+
+
+if __name__ == "__main__":
+    try:
+        _measure()
+    except Invalid as error:
+        sys.exit(f"  {error}")
