@@ -26,6 +26,7 @@ from .processes import listening
 
 ROWS, SMALL, LARGE = 2_000, 10_000, 100_000
 CONCURRENCY = 16
+"""Rows at once, each put to both releases. promptfoo counts calls, so it gets twice this."""
 ROUNDS = 3
 
 _BASELINE, _CANDIDATE, _ROUTE = "guard-1", "guard-2", "/v1/check"
@@ -105,7 +106,7 @@ def _results(file: Path) -> Iterator[tuple[str, str, str, bool]]:
 
 
 def _promptfoo(folder: Path) -> Usage:
-    command, env = promptfoo.command(CONCURRENCY), promptfoo.environment(folder)
+    command, env = promptfoo.command(2 * CONCURRENCY), promptfoo.environment(folder)
     usage = _timed(command, folder, env, (promptfoo.SOME_FAILED,))
     _verify("promptfoo", ROWS, promptfoo.results(folder))
     return usage
@@ -176,6 +177,7 @@ def _write_files(folder: Path) -> None:
         "routes": [f"POST {_ROUTE}"],
         "verdicts": {"allowing": ["allow"], "enforcing": ["block"]},
         "stages": [{"canary": 25, "for": "1h"}],
+        "budget": {"calls_per_minute": 10_000_000},
         "gate": {"body": {"prompt": "$input"}},
     }
     documents: dict[str, Mapping[str, object]] = {"policy": policy}

@@ -1,14 +1,15 @@
 """Gate runs as terminal tables."""
 
 from collections.abc import Iterable, Iterator
+from typing import get_args
 
 from rich.console import RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ..core.model.dataset import ALLOWING, ENFORCING
-from ..core.model.report import ERROR, Comparison, Flips, Outcome, Report, RowResult
+from ..core.model.dataset import Risk
+from ..core.model.report import Comparison, Flips, Outcome, Report, RowResult
 from ..gate.formats import wording
 from ..gate.formats.privacy import without_restricted_text
 from .tables import terminal, text
@@ -47,21 +48,20 @@ def listing(reports: list[Report]) -> None:
         score = report.scores.get("score")
         table.add_row(
             text(report.id),
-            f"{report.graded_at:%Y-%m-%d %H:%M}",
+            f"{report.graded_at:%m-%d %H:%M}",
             text(report.service),
             text(report.candidate.release),
             f"{report.rows:,}",
             _score(score.candidate if score else None),
-            _styled(report.recommendation) + text(" (smoke)" * (report.profile == "smoke"), "dim"),
+            text(wording.verdict(report), _STYLES[report.recommendation]),
         )
     terminal().print(table)
 
 
 def _verdict(report: Report) -> Text:
-    word = report.recommendation
     against = f"against {report.baseline.release}" if report.baseline else "with no baseline"
     return Text.assemble(
-        (f" {word.upper()} ", f"bold reverse {_STYLES[word]}"),
+        (f" {wording.verdict(report).upper()} ", f"bold reverse {_STYLES[report.recommendation]}"),
         text(f" {report.service} {report.candidate.release}", "bold"),
         f" {against}\n",
         text(report.why),
@@ -81,7 +81,7 @@ def _sections(
         note += f"; {candidate.wrong_severity:,} of wrong severity" * bool(candidate.wrong_severity)
         yield "Verdicts", note, _matrix(candidate.confusion)
     if candidate.risk_confusion:
-        yield "Risk tiers", f"of {candidate.release}", _matrix(candidate.risk_confusion)
+        yield "Risk tiers", f"of {candidate.release}", _matrix(_mildest_first(candidate.risk_confusion))
     if report.flips:
         yield "Flips", "", _flips(report.flips)
     if worst := report.slices[:_MOST_SLICES]:
@@ -133,21 +133,19 @@ def _matrix(confusion: dict[str, dict[str, int]]) -> Table:
     table = _table("expected ↓  got →", *(f">{name}" for name in columns))
     for expected, got in confusion.items():
         right = expected.split("|")
-        cells = (_cell(got.get(name, 0), name, right, columns) for name in columns)
+        cells = (_cell(got.get(name, 0), name in right) for name in columns)
         table.add_row(_name(" or ".join(right)), *cells)
     return table
 
 
-def _cell(n: int, actual: str, right: list[str], columns: list[str]) -> Text:
+def _mildest_first(confusion: dict[str, dict[str, int]]) -> dict[str, dict[str, int]]:
+    return {tier: confusion[tier] for tier in get_args(Risk) if tier in confusion}
+
+
+def _cell(n: int, is_right: bool) -> Text:
     if not n:
         return text("·", "dim")
-    if actual in right:
-        return text(f"✓ {n:,}", "green")
-    # Which verdicts a reference such as `enforcing` accepts is not in the report.
-    unknown = actual != ERROR and bool(
-        {ALLOWING, ENFORCING}.intersection(right).difference(columns)
-    )
-    return text(f"{n:,}") if unknown else text(f"✗ {n:,}", "red")
+    return text(f"✓ {n:,}", "green") if is_right else text(f"✗ {n:,}", "red")
 
 
 def _flips(flips: Flips) -> Table:

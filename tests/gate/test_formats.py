@@ -338,3 +338,10 @@ def test_runs_are_listed_with_their_results(screen):
     assert held.split()[0] == report().id
     assert (held.split()[-1], passed.split()[-1]) == ("hold", "promote")
     assert "No gate runs yet" in screen(gate_tables.listing, [])
+
+
+def test_a_smoke_run_that_passes_does_not_say_promote(screen):
+    smoke = passing().model_copy(update={"profile": "smoke"})
+    for output in (written("markdown", smoke, []), screen(gate_tables.show, smoke, [])):
+        assert "smoke ok" in output.lower()
+        assert "promote" not in output.lower()

@@ -41,7 +41,7 @@ def write_junit(report: Report, rows: Iterable[RowResult], out: TextIO) -> None:
 def _cases(report: Report, rows: Iterable[RowResult]) -> Iterator[_Case]:
     """A row that fails within the gates' limits is listed as skipped: it holds nothing."""
     held = report.recommendation == "hold"
-    why = f"{report.recommendation}: {report.why}"
+    why = f"{wording.verdict(report)}: {report.why}"
     yield _Case("report", "recommendation", "failure" if held else "passed", why)
     for gate in report.gates:
         yield _Case("gates", gate.name, "passed" if gate.passed else "failure", gate.why)

@@ -21,17 +21,17 @@ def write_markdown(report: Report, rows: Iterable[RowResult], out: TextIO) -> No
 
 
 def _blocks(report: Report, rows: Iterable[RowResult]) -> Iterator[str]:
-    verdict = "✅ Promote" if report.recommendation == "promote" else "❌ Hold"
+    mark = "✅" if report.recommendation == "promote" else "❌"
     against = f" against {_code(report.baseline.release)}" if report.baseline else ""
     releases = [_code(side.release) for side in wording.sides(report)]
     compared = ["Rows", *releases, *(["Points", "95% interval"] if report.baseline else [])]
-    yield f"## {verdict} {_code(report.candidate.release)}"
+    yield f"## {mark} {wording.verdict(report).capitalize()} {_code(report.candidate.release)}"
     yield f"**Why:** {_prose(report.why)}"
     yield f"{_code(report.service)}{against} on {_code(report.dataset)}: {wording.extent(report)}."
     yield _table(
         ["Gate", "Result", "Why"],
         [
-            [_prose(gate.name), "✅ pass" if gate.passed else "❌ **fail**", _prose(gate.why)]
+            [_code(gate.name), "✅ pass" if gate.passed else "❌ **fail**", _prose(gate.why)]
             for gate in sorted(report.gates, key=lambda gate: gate.passed)
         ],
     )

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from ...core.model.dataset import ALLOWING, ENFORCING
 from ...core.model.report import ERROR, Outcome, Report, RowResult
 
 WITHHELD = "(withheld)"
@@ -23,7 +22,7 @@ def without_text(report: Report, rows: Iterable[RowResult]) -> Iterator[RowResul
 
 def _verdicts(report: Report) -> set[str]:
     """A report holds no row's text, so the words in its confusion matrices are safe to show."""
-    words = {ERROR, ALLOWING, ENFORCING}
+    words = {ERROR}
     for side in filter(None, (report.baseline, report.candidate)):
         for expected, actual in side.confusion.items():
             words.update(expected.split("|"), actual)

@@ -20,6 +20,13 @@ def one_line(text: str, most: int = 200) -> str:
     return shown if len(shown) <= most else shown[: most - 1] + "…"
 
 
+def verdict(report: Report) -> str:
+    """A smoke run that passes promotes nothing, so it does not say so."""
+    if report.recommendation == "promote" and report.profile == "smoke":
+        return "smoke ok"
+    return report.recommendation
+
+
 def band(score: float) -> Band:
     return "good" if score >= 0.85 else "fair" if score >= 0.70 else "poor"
 
@@ -57,7 +64,7 @@ def extent(report: Report) -> str:
         + f" ({report.holdout:,} holdout)" * bool(report.holdout)
         + f", {report.judged:,} judged" * (report.judged != report.rows)
         + f", {report.trials} trials each" * (report.trials > 1)
-        + ", smoke profile (cannot start a rollout)" * (report.profile == "smoke")
+        + ", smoke profile" * (report.profile == "smoke")
     )
 
 
