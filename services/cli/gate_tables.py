@@ -81,7 +81,11 @@ def _sections(
         note += f"; {candidate.wrong_severity:,} of wrong severity" * bool(candidate.wrong_severity)
         yield "Verdicts", note, _matrix(candidate.confusion)
     if candidate.risk_confusion:
-        yield "Risk tiers", f"of {candidate.release}", _matrix(_mildest_first(candidate.risk_confusion))
+        yield (
+            "Risk tiers",
+            f"of {candidate.release}",
+            _matrix(_mildest_first(candidate.risk_confusion)),
+        )
     if report.flips:
         yield "Flips", "", _flips(report.flips)
     if worst := report.slices[:_MOST_SLICES]:
