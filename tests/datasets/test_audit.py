@@ -183,16 +183,21 @@ def test_critical_slices_need_enough_rows():
         service="guard",
         routes=["POST /check"],
         verdicts={"allowing": ["allow"], "enforcing": ["block"]},
-        slices={"language": {"from": "header:X-Lang", "values": ["de"], "critical": ["de"]}},
+        slices={
+            "language": {"from": "header:X-Lang", "values": ["de"], "critical": ["de"]},
+            "size": {"from": "length", "buckets": {"long": 500}, "critical": ["long"]},
+        },
         gate={"critical": ["category=fraud"], "min_slice_rows": 2},
         stages=[{"shadow": 100, "for": "1m"}, {"canary": 100, "for": "1m"}],
     )
     rows = [row("a", slices={"language": "DE", "category": "fraud"})]
     rows += [row("b", slices={"language": "de"})]
 
-    (finding,) = audit(rows, against=Bundle(policies=[policy]))
+    thin, unknown = audit(rows, against=Bundle(policies=[policy]))
 
-    assert finding.message == "critical slice category=fraud has 1 active row, and needs 2"
+    assert (thin.blocks, unknown.blocks) == (True, False)
+    assert "a run reads the slice of 2 more from their requests" in unknown.message
+    assert thin.message == "critical slice category=fraud has 1 active row, and needs 2"
 
 
 def test_a_sentence_model_finds_paraphrases():
@@ -201,7 +206,7 @@ def test_a_sentence_model_finds_paraphrases():
     held += ["My card still hasn't arrived"]
     rows = [row(text) for text in texts] + [row(text, "holdout") for text in held]
 
-    twins = by_meaning(Encoder("Xenova/all-MiniLM-L6-v2"), texts + held)
+    twins = by_meaning(Encoder("Xenova/all-MiniLM-L6-v2"), texts + held, 0.85)
 
     assert found(rows) == {}
     assert found(rows, by_meaning=twins) == {"embedding": (4, 5)}

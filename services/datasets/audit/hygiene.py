@@ -7,6 +7,7 @@ from datetime import UTC
 from ...core.model.dataset import Row
 from ...core.model.gate import GateRules
 from ...core.model.policy import Policy
+from ...core.model.slicing import OTHER
 from ...core.protocols import json_body
 from ...core.redact import Kind, kinds_in
 from ...core.words import count
@@ -74,16 +75,29 @@ def restricted(rows: Sequence[Row]) -> Iterator[Finding]:
 
 def thin_slices(rows: Sequence[Row], policy: Policy) -> Iterator[Finding]:
     rules = policy.gate or GateRules()
-    sizes = Counter(
-        f"{name}={value}".casefold()
-        for row in rows
-        if row.status == "active"
-        for name, value in row.slices.items()
-    )
-    for name in sorted({*policy.critical_slices, *rules.critical}):
-        if (size := sizes[name.casefold()]) < rules.min_slice_rows:
-            has = f"critical slice {name} has {count(size, 'active row')}"
-            yield Finding("thin_slice", True, f"{has}, and needs {rules.min_slice_rows}")
+    active = [row for row in rows if row.status == "active"]
+    sizes = Counter(f"{n}={v}".casefold() for row in active for n, v in row.slices.items())
+    for critical in sorted({*policy.critical_slices, *rules.critical}):
+        if (size := sizes[critical.casefold()]) >= rules.min_slice_rows:
+            continue
+        has = count(size, "active row")
+        message = f"critical slice {critical} has {has}, and needs {rules.min_slice_rows}"
+        unplaced = sum(_may_fall_in(critical, row, policy) for row in active)
+        if is_open := size + unplaced >= rules.min_slice_rows:
+            message += f"; a run reads the slice of {unplaced:,} more from their requests"
+        yield Finding("thin_slice", not is_open, message)
+
+
+def _may_fall_in(critical: str, row: Row, policy: Policy) -> bool:
+    """Whether a run could put the row in a slice that the row does not name."""
+    name, _, value = critical.partition("=")
+    if not (slicing := policy.slices.get(name)):
+        return False
+    if slicing.where or value == OTHER:
+        return True
+    has_fields = bool(row.trace or isinstance(row.input, dict))
+    in_body = has_fields and (slicing.source or "").startswith("body:")
+    return name not in row.slices and (slicing.measures_length or in_body)
 
 
 def _all_text(row: Row) -> str:

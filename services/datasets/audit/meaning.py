@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from ...core.errors import BadInput, Unavailable
 from .overlap import Twins
 
-COSINE = 0.85
 _MAX_TOKENS, _BATCH, _BLOCK = 256, 32, 256
 
 
@@ -56,7 +55,7 @@ class Encoder:
         return np.asarray((states * known["attention_mask"][..., None]).sum(axis=1), np.float32)
 
 
-def by_meaning(encoder: Encoder, texts: Sequence[str], cosine: float = COSINE) -> Twins:
+def by_meaning(encoder: Encoder, texts: Sequence[str], cosine: float) -> Twins:
     vectors = encoder.encode(texts)
 
     def twins(ours: list[int], theirs: list[int]) -> set[int]:
