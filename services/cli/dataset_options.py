@@ -1,6 +1,6 @@
 """The flags that say how to read a dataset's file, and where datasets are kept."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
@@ -9,12 +9,16 @@ from ..core.errors import BadInput
 from ..runtime.data_dir import DataDir
 
 if TYPE_CHECKING:
+    from ..datasets.editing import Filter
     from ..datasets.library import Library
     from ..datasets.options import Options
 
 # Not imported from the model, which would load msgspec for every command.
 Partition = Literal["development", "holdout", "adversarial"]
 Sensitivity = Literal["synthetic", "public", "internal", "restricted"]
+Severity = Literal["low", "medium", "high", "critical"]
+Risk = Literal["LOW", "MEDIUM", "HIGH", "CRITICAL"]
+RowStatus = Literal["active", "draft", "retired"]
 Format = Literal["jsonl", "csv", "txt"]
 
 
@@ -84,7 +88,35 @@ class Reading:
         )
 
 
-AS_WRITTEN = Reading()
+@Parameter(name="*", group="Picking rows")
+@dataclass(frozen=True, kw_only=True)
+class Picking:
+    """A row must meet every condition that is given.
+
+    Parameters
+    ----------
+    source
+        Only rows from this source.
+    status
+        Only rows with this status.
+    category
+        Only rows in this category.
+    partition
+        Only rows in this partition.
+    """
+
+    source: str | None = None
+    status: RowStatus | None = None
+    category: str | None = None
+    partition: Partition | None = None
+
+    def filter(self, ids: tuple[str, ...] = ()) -> "Filter":
+        from ..datasets.editing import Filter
+
+        return Filter(ids=ids, **asdict(self))
+
+
+AS_WRITTEN, ALL = Reading(), Picking()
 
 
 def library() -> "Library":

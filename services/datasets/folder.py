@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..core.errors import Unavailable
+from ..core.errors import BadInput, Unavailable
 
 
 class Folder:
@@ -51,6 +51,15 @@ class Folder:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Writes a file that a user asked for, which only they can read if it is new."""
+    try:
+        with open(path, "wb", opener=_private) as file:
+            file.write(data)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
 
 
 def _private(path: str, flags: int) -> int:

@@ -66,7 +66,7 @@ class Library:
             with self._folder.locked():
                 dataset = self._store(stored, f"read from {path.name}", is_kept=False)
         else:
-            entry = self._find(ref)
+            entry = self.find(ref)
             dataset, notes = replace(self.version(entry.digest), name=entry.name), []
             _check_options(dataset, options)
         if dataset.purged:
@@ -78,6 +78,20 @@ class Library:
         if "/" in ref or Path(ref).suffix.lower() in FORMATS:
             return True
         return not self.history(ref.partition("@")[0]) and Path(ref[:255]).is_file()
+
+    def find(self, ref: str) -> Entry:
+        """NAME, for its latest version, or NAME@DIGEST-PREFIX."""
+        name, at, prefix = ref.partition("@")
+        if not at:
+            if entry := (latest := self.latest()).get(name):
+                return entry
+            hint = suggestion(name, latest) or "; see `lastgood dataset list`"
+            raise NotFound(f"there is no dataset or file called {name!r}{hint}")
+        found = {e.digest: e for e in self.history(name) if e.digest.startswith(prefix.lower())}
+        if not prefix or len(found) != 1:
+            which = "no version" if not (prefix and found) else count(len(found), "version")
+            raise NotFound(f"{ref} matches {which}; see `lastgood dataset versions {name}`")
+        return found.popitem()[1]
 
     def version(self, digest: str) -> Dataset:
         stored = self._load(digest)
@@ -166,19 +180,6 @@ class Library:
         except ValueError as error:
             raise Unavailable(f"cannot use {self._folder.path / name}: {error}") from None
         return stored
-
-    def _find(self, ref: str) -> Entry:
-        name, at, prefix = ref.partition("@")
-        if not at:
-            if entry := (latest := self.latest()).get(name):
-                return entry
-            hint = suggestion(name, latest) or "; see `lastgood dataset list`"
-            raise NotFound(f"there is no dataset or file called {name!r}{hint}")
-        found = {e.digest: e for e in self.history(name) if e.digest.startswith(prefix.lower())}
-        if not prefix or len(found) != 1:
-            which = "no version" if not (prefix and found) else count(len(found), "version")
-            raise NotFound(f"{ref} matches {which}; see `lastgood dataset versions {name}`")
-        return found.popitem()[1]
 
     def _log(self, name: str, kind: type[_Log[Item]]) -> list[Item]:
         if (data := self._folder.read(name)) is None:

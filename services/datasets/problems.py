@@ -28,7 +28,7 @@ class Problems:
             raise BadInput("\n".join(shown))
 
 
-def some(items: Sequence[object], most: int = 10) -> str:
+def some(items: Sequence[object], most: int = 10, joiner: str = ", ") -> str:
     """The first few, and how many are left out."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + more
+    return joiner.join(map(str, items[:most])) + more

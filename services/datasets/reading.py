@@ -12,9 +12,9 @@ from .lines import read_jsonl, read_txt
 from .options import MAX_BYTES, Format, Options
 from .problems import BadRow, Problems, some
 from .rows import Builder
-from .sheets import read_csv
+from .sheets import parse_cells, read_csv
 
-__all__ = ["FORMATS", "Imported", "Options", "format_of", "read", "read_bytes"]
+__all__ = ["FORMATS", "Imported", "Options", "format_of", "read", "read_bytes", "read_one"]
 
 FORMATS: dict[str, Format] = {
     ".jsonl": "jsonl",
@@ -72,12 +72,20 @@ def read_bytes(data: bytes, name: str, options: Options = Options()) -> Imported
     return Imported(rows, notes)
 
 
-def format_of(name: str) -> Format:
+def read_one(cells: dict[str, str], options: Options) -> Imported:
+    """A row typed in, its fields written as in a CSV's cells."""
+    try:
+        return Imported([Builder(options).row(parse_cells(cells, options))], [])
+    except BadRow as problem:
+        raise BadInput(str(problem)) from None
+
+
+def format_of(name: str, flag: str = "--input-format") -> Format:
     if form := FORMATS.get(PurePath(name).suffix.lower()):
         return form
     raise BadInput(
         f"{name}: a dataset's file ends in .jsonl, .csv or .txt; "
-        "save it as one, or pass --input-format"
+        f"use one of those, or pass {flag}"
     )
 
 

@@ -118,7 +118,12 @@ def _fields(cells: list[str], header: _Header, options: Options) -> Fields:
             f"put text that holds {header.delimiter!r} in double quotes"
         )
     pairs = zip(header.fields, cells, strict=False)
-    found: Fields = {field: plain(cell) for field, cell in pairs if field and cell}
+    return parse_cells({field: plain(cell) for field, cell in pairs if field and cell}, options)
+
+
+def parse_cells(cells: dict[str, str], options: Options) -> Fields:
+    """Opens the cells that hold JSON, or several answers."""
+    found: Fields = dict(cells)
     found.pop(IGNORE, None)
     for name in _JSON_COLUMNS:
         if name in found:
