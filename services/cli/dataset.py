@@ -2,14 +2,24 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import App, Parameter, validators
 
 from ..core.errors import BadInput
 from ..core.words import count
-from .connect import actor_name
-from .dataset_options import ALL, AS_WRITTEN, Format, Picking, Reading, Risk, RowStatus, Severity, library
+from .dataset_options import (
+    ALL,
+    AS_WRITTEN,
+    Format,
+    Picking,
+    Reading,
+    Risk,
+    RowStatus,
+    Severity,
+    actor_name,
+    library,
+)
 from .options import Actor, Json
 from .output import harmless, print_json, say
 

@@ -84,8 +84,7 @@ def format_of(name: str, flag: str = "--input-format") -> Format:
     if form := FORMATS.get(PurePath(name).suffix.lower()):
         return form
     raise BadInput(
-        f"{name}: a dataset's file ends in .jsonl, .csv or .txt; "
-        f"use one of those, or pass {flag}"
+        f"{name}: a dataset's file ends in .jsonl, .csv or .txt; use one of those, or pass {flag}"
     )
 
 
