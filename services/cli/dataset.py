@@ -8,6 +8,7 @@ from cyclopts import App, Parameter, validators
 
 from ..core.errors import BadInput
 from ..core.words import count
+from .audit import audit, split
 from .dataset_options import (
     ALL,
     AS_WRITTEN,
@@ -213,7 +214,11 @@ def versions(name: str, /, *, as_json: Json = False) -> None:
     views.show_versions(kept.history(name), kept.latest().get(name), kept.uses(name), as_json)
 
 
-@app.command(sort_key=9)
+app.command(audit, sort_key=6)
+app.command(split, sort_key=7)
+
+
+@app.command(sort_key=8)
 def schema() -> None:
     """Print the JSON Schema of one line of a JSONL dataset."""
     from ..datasets.schema import row_schema

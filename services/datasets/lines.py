@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from ..core.errors import TooLarge
+from ..core.errors import BadInput, TooLarge
 from ..core.model.dataset import ALLOWING, Row
 from ..core.words import suggestion
 from .columns import IGNORE, REST, Columns, check_distinct
@@ -23,6 +23,11 @@ def read_txt(text: str, options: Options, problems: Problems) -> Iterator[tuple[
 
 
 def read_jsonl(text: str, options: Options, problems: Problems) -> Iterator[tuple[int, Fields]]:
+    if text.lstrip().startswith("["):
+        raise BadInput(
+            f"{problems.name}: starts as a JSON array; JSONL has one object a line, "
+            "which `jq -c '.[]'` writes"
+        )
     columns = Columns(options)
     seen: set[str] = set()
 

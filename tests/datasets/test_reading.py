@@ -92,6 +92,10 @@ def test_every_bad_line_is_named_with_its_field():
         assert told[n - 1].startswith(f"d.jsonl:{n}: {start}")
 
 
+def test_a_json_array_gets_one_message():
+    assert refusal('[\n{"input": "a"}\n]', "d.jsonl").startswith("d.jsonl: starts as a JSON array")
+
+
 def test_a_flood_of_problems_is_capped():
     told = refusal("prompt,expected\n" + "".join(f"p{n},eh\n" for n in range(100)))
 
