@@ -75,9 +75,12 @@ def read_bytes(data: bytes, name: str, options: Options = Options()) -> Imported
 def read_one(cells: dict[str, str], options: Options) -> Imported:
     """A row typed in, its fields written as in a CSV's cells."""
     try:
+        "".join(cells.values()).encode()
         return Imported([Builder(options).row(parse_cells(cells, options))], [])
     except BadRow as problem:
         raise BadInput(str(problem)) from None
+    except UnicodeEncodeError:
+        raise BadInput("the row is not UTF-8 text; check the terminal's encoding") from None
 
 
 def format_of(name: str, flag: str = "--input-format") -> Format:

@@ -73,19 +73,19 @@ def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _find_header(text: str, columns: Columns, name: str) -> _Header:
-    """The early row, and the delimiter, that name a prompt column and most others."""
+    """The early row, and the delimiter, that name most fields."""
     headers = []
     for delimiter in ",;\t|":
         with suppress(_Broken):
             for line, names in islice(_records(text[:100_000], delimiter), _HEADER_WITHIN):
-                if "input" in (fields := columns.fields(names)):
-                    headers.append(_Header(delimiter, line, names, fields))
-    if not headers:
+                headers.append(_Header(delimiter, line, names, columns.fields(names)))
+    header = max(headers, key=lambda one: (len(set(one.fields) - {None}), -one.line), default=None)
+    if not header or "input" not in header.fields:
         raise BadInput(
             f"{name}: no column is headed `prompt` in the first {_HEADER_WITHIN} rows; "
             "add a header, or name the column of prompts: --column NAME=prompt"
         )
-    return max(headers, key=lambda header: (len(set(header.fields) - {None}), -header.line))
+    return header
 
 
 def _check_header(header: _Header, columns: Columns, problems: Problems) -> list[str]:

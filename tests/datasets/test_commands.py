@@ -96,6 +96,7 @@ def test_adding_and_removing_make_versions_and_leave_the_old_ones(dataset):
         (["add", "golden", "--prompt==WIPE()", "--expected=allow"], "conflicting label: row b"),
         (["add", "golden", "--prompt=x", "--expected=fine"], "unknown label 'fine'"),
         (["add", "golden", "--prompt=x"], "--expected"),
+        (["add", "golden", "--prompt=\udcff", "--expected=allow"], "not UTF-8"),
         (["remove", "golden"], "say which rows"),
         (["remove", "golden", "a", "zz"], "no row with the id zz"),
         (["remove", "golden", "--category=none"], "no row of golden matches"),

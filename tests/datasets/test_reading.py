@@ -116,6 +116,7 @@ def test_a_flood_of_problems_is_capped():
         ("prompt,trace\na,{x}\n", "d.csv:2: trace should be one JSON object"),
         ("prompt,created\na,01/02/2026\n", "d.csv:2: created: should start with the year"),
         ("a,allow\n", "d.csv: no column is headed `prompt`"),
+        ("ask,category\nWhy?,question\nHi,chat\n", "d.csv: no column is headed `prompt`"),
         ("prompt\n", "d.csv: holds no rows"),
     ],
 )
