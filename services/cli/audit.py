@@ -8,8 +8,7 @@ from cyclopts import Parameter, validators
 
 from ..core.errors import BadInput, Refused
 from ..core.words import count, percent
-from .connect import _user
-from .dataset_options import AS_WRITTEN, Partition, Reading, library
+from .dataset_options import AS_WRITTEN, Partition, Reading, actor_name, library
 from .options import Actor, Json
 from .output import harmless, print_json, say
 
@@ -74,7 +73,7 @@ def audit(
     against = _bundle(release, policy)
     encoder = meaning.Encoder(embeddings) if embeddings else None
     options = reading.options(answers=not reading.verdicts, keep_duplicates=True)
-    gathered = gather(library(), refs, options, actor or _user())
+    gathered = gather(library(), refs, options, actor_name(actor))
     rows = gathered.rows
     findings = checks.audit(
         rows,
@@ -148,7 +147,7 @@ def split(
     result = kept.change(name, edit, f"held out {percent(holdout)} with seed {seed}")
     sizes = Counter(row.partition for row in result.rows)
     if sizes["holdout"]:
-        kept.record_use(result, "split", actor or _user(), sizes["holdout"])
+        kept.record_use(result, "split", actor_name(actor), sizes["holdout"])
     share = sizes["holdout"] / max(sizes["holdout"] + sizes["development"], 1)
     if abs(share - holdout) > 0.1 * holdout:
         notes.append(
