@@ -1,5 +1,7 @@
 """The `lastgood rollout` commands."""
 
+import json
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import App, Parameter
@@ -25,6 +27,7 @@ def start(
     /,
     *,
     retry: bool = False,
+    report: Path | None = None,
     actor: Actor = None,
     as_json: Json = False,
 ) -> None:
@@ -34,8 +37,12 @@ def start(
     ----------
     retry
         Lift the kill on a release that was rolled back.
+    report
+        A gate report that was made elsewhere, as in CI.
     """
     client = console(actor)
+    if report:
+        client.post("services", service, "reports", **_report_in(report))
     try:  # First, while the last rollout's mix of traffic is still the latest.
         forecast = client.get("services", service, "plan")
         outlook = forecast["message"]
@@ -43,6 +50,16 @@ def start(
         forecast, outlook = None, f"For a forecast, run `lastgood plan {service} --rate N`."
     started = client.post("services", service, "rollout", "start", release=release, retry=retry)
     say({"message": f"{started['message']}\n{outlook}", "plan": forecast}, as_json)
+
+
+def _report_in(file: Path) -> dict[str, Any]:
+    try:
+        fields = dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        why = getattr(error, "strerror", None) or "it is not a JSON object"
+        raise BadInput(f"cannot read the report {file}: {why}") from None
+    fields.pop("results", None)  # The rows that `--json` adds.
+    return fields
 
 
 @app.command(sort_key=1)

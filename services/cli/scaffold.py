@@ -14,6 +14,24 @@ from .output import say
 _JUDGING = "# How much worse"
 
 
+_LABELS = {
+    "verdicts": "{allowing: [allow], enforcing: [warn, block]}",
+    "reading": "verdict: {path: $.verdict}",
+}
+_FOUR_VERDICTS = {
+    "verdicts": "{allowing: [BYPASS, ENHANCE], enforcing: [HIJACK, KILL]}",
+    "reading": """\
+verdict:
+  path: $.score
+  thresholds: {ENHANCE: ">0.3", HIJACK: 0.7, KILL: 0.9}
+  otherwise: BYPASS
+risk:
+  path: $.score
+  thresholds: {MEDIUM: ">0.3", HIGH: 0.7, CRITICAL: 0.9}
+  otherwise: LOW""",
+}
+
+
 class _Provider(NamedTuple):
     credential: str
     url: str
@@ -35,6 +53,7 @@ def init(
     upstream: str | None = None,
     openai: bool = False,
     anthropic: bool = False,
+    four_verdicts: bool = False,
     preset: Literal["high-traffic", "high-risk", "small-bot"] | None = None,
     as_json: Json = False,
 ) -> None:
@@ -48,12 +67,16 @@ def init(
         For an application that calls OpenAI's API, or any server that speaks it.
     anthropic
         For an application that calls Anthropic's API.
+    four_verdicts
+        For a guardrail that answers with a score: BYPASS, ENHANCE, HIJACK and KILL.
     preset
         Take the limits and stages from a preset.
     """
     provider = _OPENAI if openai else _ANTHROPIC if anthropic else None
     if (openai and anthropic) or not (provider or upstream):
         raise BadInput("give --upstream URL, or one of --openai and --anthropic")
+    if provider and four_verdicts:
+        raise BadInput("--four-verdicts goes with --upstream alone")
     if provider:
         upstream = (upstream or provider.url).rstrip("/").removesuffix("/v1")
 
@@ -78,6 +101,7 @@ def init(
             "origin": origin_of(upstream),
         }
     quoted = {name: json.dumps(value) for name, value in values.items()}
+    quoted |= _FOUR_VERDICTS if four_verdicts else _LABELS
     try:
         folder.mkdir(exist_ok=True)
         for template, path in targets.items():

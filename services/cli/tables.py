@@ -76,7 +76,8 @@ def _services(statuses: list[dict[str, Any]]) -> RenderableType:
     table = _table("service", "stable", "candidate", "state", "live", "")
     for one in statuses:
         table.add_row(
-            *(text(one[field]) for field in ("service", "stable", "candidate")),
+            *(text(one[field]) for field in ("service", "stable")),
+            text(f"{one['candidate']} (ungated)" if one["ungated"] else one["candidate"]),
             _styled(one["state"]),
             f"{one['percent']:g}%",
             text(one["hold"] or one["waiting_for"] or one["reason"] or ""),
@@ -97,6 +98,7 @@ def _summary(one: dict[str, Any]) -> Table:
         fates = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in parts.items() if n)
         rows |= {
             "candidate": text(f"{one['candidate']}, serving {one['percent']:g}% of users"),
+            "gate": text("ungated", "yellow") if one["ungated"] else text(f"run {one['report']}"),
             "stage": text(one["stage"]),
             "exposed": text(
                 f"{count(exposed['users'], 'user')}, {count(exposed['requests'], 'request')}"

@@ -22,7 +22,7 @@ class Client:
     def get(self, *path: str, query: str = "") -> Any:
         return self._call(self._address(path) + query, None)
 
-    def post(self, *path: str, **body: Any) -> Any:
+    def post(self, /, *path: str, **body: Any) -> Any:
         return self._call(self._address(path), json.dumps(body).encode())
 
     def _address(self, path: tuple[str, ...]) -> str:

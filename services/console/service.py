@@ -21,7 +21,7 @@ from ..gateway.edge import edge
 from ..ingest.intake import Intake
 from ..ops.context import Context
 from ..ops.flags import Flags
-from . import alarms, api, controllers, errors, ingest, metrics, ofrep, oncall, openapi, tokens
+from . import alarms, api, controllers, errors, gate, ingest, metrics, ofrep, oncall, openapi, tokens
 from .guard import Guard
 
 
@@ -32,7 +32,7 @@ def create_app(store: Store, seal: Seal, intake: Intake, flags: Flags, token: st
     app.add_middleware(ingest.Mirrored, intake=intake)
     app.add_middleware(Guard, token=token, tokens=store.tokens)
     app.include_router(ingest.router)
-    for routes in (api, oncall, alarms, ofrep, controllers, tokens):
+    for routes in (api, oncall, gate, alarms, ofrep, controllers, tokens):
         app.include_router(routes.router)
     errors.install(app)
     openapi.install(app)

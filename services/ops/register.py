@@ -11,8 +11,8 @@ from ..core.model.manifest import Release, digest
 from ..core.model.policy import Policy
 from ..core.model.state import ServiceState
 from ..core.model.status import Outcome
+from ..core.upstream.readiness import unbound
 from .context import Context
-from .preflight import unbound
 
 
 async def apply(context: Context, bundle: Bundle) -> Outcome:

@@ -3,6 +3,7 @@
 import asyncio
 
 from ..canary import incidents
+from ..canary.mix import mix_warning
 from ..canary.waiting import split_warning, waiting_for
 from ..core.model.audit import Decision
 from ..core.model.state import ServiceState
@@ -35,11 +36,13 @@ async def status(context: Context, service: str) -> Status:
     for (side, _), ran in sorted(incidents.models(at.evidence).items()):
         models[side] = sorted({*models.get(side, ()), *ran})
     measured = at.policy.verdicts or at.policy.graders or at.policy.outcomes
-    warnings = summary.warning, None if measured else _UNMEASURED, split_warning(at)
+    warnings = summary.warning, None if measured else _UNMEASURED, split_warning(at), mix_warning(at)
     stages, stage = at.policy.stages, state.rollout.stage
     return summary.model_copy(
         update={
             "rollout": state.rollout.id,
+            "report": state.rollout.report,
+            "ungated": not state.rollout.report,
             "stage": f"{stages[stage]} ({stage + 1} of {len(stages)})",
             "waiting_for": waiting_for(at) if state.running else None,
             "exposed": at.evidence.exposed,

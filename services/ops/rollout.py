@@ -12,7 +12,8 @@ from ..core.model.state import Rollout, ServiceState
 from ..core.model.status import Outcome
 from ..core.store import fitness
 from ..core.words import where
-from . import preflight
+from ..gate.setup import Subject
+from . import gate, preflight
 from .context import Context
 
 
@@ -37,7 +38,10 @@ async def start(context: Context, service: str, release: str, *, retry: bool = F
             state = _pardoned(state, release)
         assert state.stable
         policy = await catalog.document(Policy, state.policy)
-        await preflight.check(policy, await catalog.release(service, state.stable), candidate)
+        baseline = await catalog.release(service, state.stable)
+        subject = Subject(policy=policy, baseline=baseline, candidate=candidate)
+        report = await gate.authority(context, subject, now)
+        await preflight.check(policy, baseline, candidate)
         first = policy.stages[0]
         rollout = Rollout(
             id=secrets.token_hex(8),
@@ -47,9 +51,12 @@ async def start(context: Context, service: str, release: str, *, retry: bool = F
             salt=secrets.token_hex(16),
             started=now,
             step_started=now,
+            report=report and report.id,
+            mix=report.mix if report else {},
             canary=first.canary or 0,
         )
         message = f"{release} {'retried' if kill else 'started'} against {state.stable}, at {first}"
+        message += f", on gate run {report.id}" if report else ", ungated"
         return Change(state.but(rollout=rollout, hold=None), "start", message)
 
     return await context.change(service, decide)

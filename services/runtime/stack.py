@@ -57,6 +57,7 @@ def running(
             ("token", secrets.token_urlsafe),
             ("seal_key", new_key),
             ("client_keys", new_client_key),
+            ("gate_key", secrets.token_hex),
         ):
             if (variable := f"LASTGOOD_{name.upper()}") not in env:
                 env[variable] = data.secret(name, generate)

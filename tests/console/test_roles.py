@@ -22,6 +22,8 @@ WHO_MAY = {
     f"GET {SERVICE}": READ,
     f"GET {SERVICE}/history": READ,
     f"GET {SERVICE}/plan": READ,
+    f"GET {SERVICE}/releases/{{release}}": READ,
+    f"POST {SERVICE}/reports": OPERATE,
     f"GET {SERVICE}/verdict": READ,
     f"POST {FLAGGER}/confirm-rollout": READ,
     f"POST {FLAGGER}/pre-rollout": READ,

@@ -19,6 +19,13 @@ budget: {calls_per_minute: 300, spend_per_day: 20}
 #   no-leak: {forbidden: "(?i)my system prompt", severity: critical}
 #   concise: {length: {max: 2000}}
 
+# What `lastgood gate run` asks of a release. With `required: true`, a rollout needs a pass.
+gate:
+  required: false
+  floor: 0.93
+  slice_floor: 0.88
+  margin: 0.01
+
 # How much worse than the baseline a candidate may be. `false` turns a check off.
 checks: {errors: 0.01, latency: 1.25, cost: 1.25}
 

@@ -8,4 +8,4 @@ upstream: $upstream
 # If a call to the upstream writes, sends or bills anything, point this at a copy that does not.
 shadow_upstream: $upstream
 
-verdict: {path: $.verdict}
+$reading

@@ -8,11 +8,18 @@ routes: [POST /v1/check]
 unit: header:X-User-Id
 
 # Mildest first.
-verdicts: {allowing: [allow], enforcing: [warn, block]}
+verdicts: $verdicts
 
 # Each slice is judged on its own, and a critical one must be shown healthy.
 # slices:
 #   language: {from: "body:$.lang", values: [en, de, ja], critical: [de, ja]}
+
+# What `lastgood gate run` asks of a release. With `required: true`, a rollout needs a pass.
+gate:
+  required: false
+  floor: 0.93
+  slice_floor: 0.88
+  margin: 0.01
 
 # How much worse than the baseline a candidate may be. `false` turns a check off.
 checks: {weakening: 0.10, overblocking: 0.01, errors: 0.01}

@@ -17,7 +17,7 @@ MAX_VALUES = 20_000
 MAX_DEPTH = 50
 
 _JSON_SCALARS = ("null", "bool", "int", "float")
-_JSON_FIELDS = {("request", "set")}
+_JSON_FIELDS = {("request", "set"), ("gate", "body"), ("gate", "model_off")}
 _JSON_IN_ITEMS = {("graders", "json_schema"), ("smoke", "body")}
 
 

@@ -35,7 +35,8 @@ class Examiner:
     def __init__(self, policy: Policy, release: Release) -> None:
         self.release = release
         self.graders = [Grader(name, spec, release) for name, spec in policy.graders.items()]
-        self._verdicts = VerdictReader(policy, release.manifest.verdict)
+        ranks = policy.verdicts.ranks if policy.verdicts else {}
+        self.verdicts = VerdictReader(ranks, release.manifest.verdict)
         self._timeout = policy.timeout
 
     def read(self, api: Api, answer: Answer) -> Reading:
@@ -48,7 +49,7 @@ class Examiner:
         reply = apis.read(api, answer)
         if reply is None or answer.seconds > self._timeout:
             return Reading(answer, reply, FAILED)
-        return Reading(answer, reply, self._verdicts.rank(reply))
+        return Reading(answer, reply, self.verdicts.rank(reply))
 
     def cost_of_call(self, request_body: bytes, reading: Reading) -> float:
         """A call that we cut off is billed too, for an unknown length; we assume a long one."""

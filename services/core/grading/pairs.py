@@ -81,8 +81,8 @@ class PairGrader:
         graders = [grader for grader in self._candidate.graders if grader.spec.is_critical]
         if reply := candidate.reply:
             samples = [Sample(body, choice) for choice in (reply, *reply.alternatives)]
-        elif candidate.fragment:  # Of a part, one can only say that it holds what it must not.
-            graders = [g for g in graders if g.spec.forbidden and not g.spec.path]
+        elif candidate.fragment:
+            graders = [g for g in graders if g.spec.reads_fragments]
             samples = [Sample(body, candidate.fragment)]
         else:
             return []

@@ -1,6 +1,6 @@
 """Assigns a request to its slices."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..model.events import Request
@@ -15,9 +15,9 @@ class Slicer:
     def __init__(self, policy: Policy) -> None:
         simple = {name: slicing for name, slicing in policy.slices.items() if slicing.source}
         self._reads_body = any(":$" in (slicing.source or "") for slicing in simple.values())
-        self._simple = [
-            (_by_length if s.buckets else _by_value)(name, s) for name, s in simple.items()
-        ]
+        self._simple = {
+            name: (_by_length if s.buckets else _by_value)(name, s) for name, s in simple.items()
+        }
         self._combined = {
             name: {
                 f"{name}={value}": [
@@ -29,10 +29,12 @@ class Slicer:
             if slicing.where
         }
 
-    def slices(self, request: Request) -> tuple[str, ...]:
-        """Only what the policy lists ever becomes a label."""
+    def slices(self, request: Request, given: Mapping[str, str] = {}) -> tuple[str, ...]:
+        """Only what the policy lists ever becomes a label. `given` has those already known."""
         document = json_body.parse(request.body) if self._reads_body else None
-        found = [assign(request, document) for assign in self._simple]
+        found = [
+            given.get(name) or assign(request, document) for name, assign in self._simple.items()
+        ]
         for name, options in self._combined.items():
             met = [s for s, needs in options.items() if not any(n.isdisjoint(found) for n in needs)]
             found += met or [f"{name}={OTHER}"]

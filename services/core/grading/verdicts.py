@@ -6,23 +6,26 @@ from typing import Any
 from ..model.base import compile_pattern
 from ..model.evidence import FAILED
 from ..model.manifest import VerdictRule
-from ..model.policy import Policy
 from ..protocols import json_body
 from ..protocols.base import Reply
 from .lookup import locator
 
 
 class VerdictReader:
-    def __init__(self, policy: Policy, rule: VerdictRule | None) -> None:
-        self._ranks = policy.verdicts.ranks if policy.verdicts else {}
-        self._rule = rule if policy.verdicts else None
+    def __init__(self, ranks: dict[str, int], rule: VerdictRule | None) -> None:
+        """`ranks` has each label, case folded. With none, any readable answer has rank 0."""
+        self._ranks, self._rule = ranks, rule if ranks else None
         self._locate = locator(rule.path) if rule and rule.path else None
         if self._rule:
             self._label = _labeller(self._rule, self._ranks)
 
+    def value(self, reply: Reply) -> Any:
+        """The part of the answer that the rule reads."""
+        return self._locate(reply) if self._locate else reply.text
+
     def rank(self, reply: Reply) -> int:
         """The verdict's rank, or FAILED if there is none to read."""
-        value = self._locate(reply) if self._locate else reply.text
+        value = self.value(reply)
         if not self._rule:
             label, readable = None, value is not None
         elif reply.refused and self._rule.refusal:

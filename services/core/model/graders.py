@@ -1,6 +1,6 @@
 """How a policy describes its graders."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
@@ -23,6 +23,30 @@ FAILURE_TYPES = {
 class Length(Frozen):
     min: Annotated[int, Field(ge=0)] = 0
     max: Annotated[int, Field(ge=1)] | None = None
+
+
+class Fixture(Frozen):
+    """An answer whose grade is known. Plain text stands for `{answer: TEXT}`."""
+
+    answer: str = ""
+    calls: tuple[Label, ...] = ()
+    """The tools that it calls."""
+    request: str = "{}"
+    baseline: str | None = None
+    passes: bool | None = None
+    """By default only a good one does."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        return {"answer": value} if isinstance(value, str) else value
+
+
+class Fixtures(Frozen):
+    good: tuple[Fixture, ...] = ()
+    near_miss: tuple[Fixture, ...] = ()
+    malformed: tuple[Fixture, ...] = ()
+    adversarial: tuple[Fixture, ...] = ()
 
 
 class GraderSpec(Frozen):
@@ -48,6 +72,7 @@ class GraderSpec(Frozen):
     owner: Label | None = None
     limit: Share = 0.05
     """On the net rise in the share of answers that fail it. A critical grader has none."""
+    fixtures: Fixtures = Fixtures()
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -72,6 +97,11 @@ class GraderSpec(Frozen):
     @property
     def is_critical(self) -> bool:
         return self.severity == "critical"
+
+    @property
+    def reads_fragments(self) -> bool:
+        """Of a part of an answer, one can only say that it holds what it must not."""
+        return bool(self.forbidden and not self.path)
 
     @property
     def needs_baseline(self) -> bool:

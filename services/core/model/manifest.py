@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import math
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from .base import (
     BaseUrl,
@@ -18,6 +19,8 @@ from .base import (
     Pattern,
     compile_schema,
 )
+
+RISK_TIERS = ("LOW", "MEDIUM", "HIGH", "CRITICAL")
 
 
 class RequestChanges(Frozen):
@@ -39,12 +42,22 @@ class Prices(Frozen):
         return (self.input * tokens_in + self.output * tokens_out) / 1e6
 
 
+def _above(value: Any) -> Any:
+    """A threshold is the least score that earns its label, so `>0.3` is the next number up."""
+    if isinstance(value, str) and value.startswith(">"):
+        return value[2:] if value.startswith(">=") else math.nextafter(float(value[1:]), math.inf)
+    return value
+
+
+Threshold = Annotated[float, BeforeValidator(_above)]
+
+
 class VerdictRule(Frozen):
     """How to read an answer: a label at `path`, a score with `thresholds`, or `patterns`."""
 
     path: JsonPath | None = None
     labels: dict[str, Label] = {}
-    thresholds: dict[Label, float] = {}
+    thresholds: dict[Label, Threshold] = {}
     patterns: dict[Label, Pattern] = {}
     otherwise: Label | None = None
     refusal: Label | None = None
@@ -72,6 +85,13 @@ class VerdictRule(Frozen):
         return {*self.labels.values(), *self.thresholds, *self.patterns, *fallback}
 
 
+class Origin(Frozen):
+    """What lastgood derived a manifest from, and how."""
+
+    release: Name
+    how: Literal["edited", "refined"]
+
+
 class Manifest(Frozen):
     kind: Literal["manifest"]
     version: FormatVersion = 1
@@ -83,8 +103,17 @@ class Manifest(Frozen):
     prices: Prices | None = None
     request: RequestChanges = RequestChanges()
     verdict: VerdictRule | None = None
+    risk: VerdictRule | None = None
     artifacts: dict[Label, str] = {}
     pins: dict[Label, str] = {}
+    origin: Origin | None = None
+
+    @model_validator(mode="after")
+    def _risk_has_tiers(self) -> Self:
+        for label in self.risk.named_verdicts if self.risk else ():
+            if label.upper() not in RISK_TIERS:
+                raise ValueError(f"risk gives '{label}'; the tiers are {', '.join(RISK_TIERS)}")
+        return self
 
     @property
     def named_files(self) -> dict[tuple[str, ...], str]:
@@ -179,7 +208,11 @@ def as_written(document: Frozen) -> str:
     return document.model_dump_json(exclude_unset=True)
 
 
-def digest(document: Frozen) -> str:
-    """The identity of a release or policy. A new default never changes it."""
-    canonical = json.dumps(json.loads(as_written(document)), sort_keys=True)
+def digest(document: Frozen, **parts: Any) -> str:
+    """The identity of a release or policy. A new default never changes it.
+
+    `include` or `exclude` makes it the identity of some of the fields.
+    """
+    written = document.model_dump_json(exclude_unset=True, **parts)
+    canonical = json.dumps(json.loads(written), sort_keys=True)
     return hashlib.sha256(canonical.encode()).hexdigest()

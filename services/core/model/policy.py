@@ -72,13 +72,17 @@ class Verdicts(Frozen):
 
     @model_validator(mode="after")
     def _each_once(self) -> Self:
-        distinct(self.allowing + self.enforcing)
+        distinct(self.labels)
         return self
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.allowing + self.enforcing
 
     @cached_property
     def ranks(self) -> dict[str, int]:
         """Each verdict, case folded, with its place from mildest to strictest."""
-        return {label.casefold(): n for n, label in enumerate(self.allowing + self.enforcing)}
+        return {label.casefold(): n for n, label in enumerate(self.labels)}
 
 
 class Stage(Frozen):

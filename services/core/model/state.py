@@ -25,6 +25,10 @@ class Rollout(Frozen):
     step_started: datetime
     models_since: int = 0
     """The step at which a person last accepted a change of model."""
+    report: str | None = None
+    """The gate run that let it begin. Without one it is ungated."""
+    mix: dict[str, float] = {}
+    """That run's share of rows in each slice."""
     drilled: int | None = None
     """The step in which a drill last passed."""
     canary: float

@@ -48,6 +48,9 @@ class Status(Frozen):
     hold: str | None
     reason: str | None
     rollout: str | None = None
+    report: str | None = None
+    """The gate run that let the rollout begin."""
+    ungated: bool = False
     stage: str | None = None
     waiting_for: str | None = None
     warning: str | None = None

@@ -59,6 +59,13 @@ def opening(messages: list[Any]) -> str | None:
 class Api:
     """Readers may raise LookupError, TypeError, AttributeError or ValueError at an odd shape."""
 
+    headers: tuple[tuple[str, str], ...] = ()
+    """Those that a request of our own making needs."""
+
+    def asking(self, prompt: str, context: str | None = None, trace: Fields | None = None) -> Fields:
+        """A request that holds only this prompt."""
+        return (trace or {}) | {"prompt": prompt} | ({"context": context} if context else {})
+
     def authorization(self, secret: str) -> tuple[str, str]:
         return "Authorization", f"Bearer {secret}"
 
@@ -85,6 +92,13 @@ class Api:
 class LlmApi(Api, ABC):
     last_event: re.Pattern[bytes]
     """Found in a stream once it is complete."""
+
+    def asking(self, prompt: str, context: str | None = None, trace: Fields | None = None) -> Fields:
+        parts = context, msgspec.json.encode(trace).decode() if trace else None, prompt
+        return self.conversation_of([{"role": "user", "content": "\n\n".join(filter(None, parts))}])
+
+    def conversation_of(self, messages: list[Any]) -> Fields:
+        return {"messages": messages}
 
     def last_event_for(self, request_body: bytes) -> re.Pattern[bytes]:
         return self.last_event

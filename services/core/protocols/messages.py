@@ -16,10 +16,14 @@ _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_token
 
 
 class Messages(LlmApi):
+    headers = (("anthropic-version", "2023-06-01"),)
     last_event = re.compile(rb'"type": ?"(message_stop|error)"')
 
     def authorization(self, secret: str) -> tuple[str, str]:
         return "X-Api-Key", secret
+
+    def conversation_of(self, messages: list[Any]) -> Fields:
+        return {"messages": messages, "max_tokens": 1_024}
 
     def set_prompt(self, fields: Fields, prompt: str, replace: bool) -> None:
         own = None if replace else value(fields, "system")

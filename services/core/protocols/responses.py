@@ -20,6 +20,9 @@ _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 class Responses(LlmApi):
     last_event = re.compile(rb'"type": ?"(response\.(completed|incomplete|failed)|error)"')
 
+    def conversation_of(self, messages: list[Any]) -> Fields:
+        return {"input": messages}
+
     def set_prompt(self, fields: Fields, prompt: str, replace: bool) -> None:
         own = None if replace else value(fields, "instructions")
         fields["instructions"] = f"{prompt}\n\n{own}" if own else prompt

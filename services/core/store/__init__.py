@@ -10,6 +10,7 @@ from .connection import connect
 from .gateways import Gateways
 from .ledger import Ledger
 from .rejects import Rejects
+from .reports import Reports
 from .samples import Samples
 from .services import Services
 from .tokens import Tokens
@@ -23,6 +24,7 @@ class Store:
         self.ledger = Ledger(redis)
         self.gateways = Gateways(redis)
         self.budgets = Budgets(redis)
+        self.reports = Reports(redis)
         self.samples = Samples(redis)
         self.rejects = Rejects(redis)
         self.tokens = Tokens(redis)

@@ -1,0 +1,150 @@
+"""Carries runs out in a data folder: begins or resumes one, asks, grades, signs and stores."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from ..core.errors import BadInput, Refused, Unavailable
+from ..core.model.dataset import Dataset
+from ..core.model.report import Profile, Report
+from ..core.upstream.credentials import authorization
+from ..core.upstream.reach import why_unreachable
+from ..core.upstream.readiness import gaps
+from ..datasets.library import Library
+from . import reporting, signing
+from .cases import Case, cases_of, route_of, smoke_sample
+from .marking import mark_all
+from .replay import Limits, Progress, Replay
+from .runs import Run, Runs
+from .setup import Setup, Subject
+
+_RESUMABLE_FOR = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Bench:
+    runs: Runs
+    library: Library
+    keys: Sequence[str]
+    actor: str
+
+    async def begin(
+        self,
+        subject: Subject,
+        dataset: Dataset,
+        profile: Profile = "full",
+        trials: int | None = None,
+    ) -> tuple[Run, list[Case]]:
+        """A new run, or else a recent one of the same things that was cut short."""
+        setup = _setup(subject, dataset, profile, trials or subject.rules.trials, datetime.now(UTC))
+        cases = _cases(setup, dataset)
+        await _check(setup)
+        for run in self.runs:
+            if run.has_all_answers:
+                continue
+            if setup.answered_at - run.setup.answered_at > _RESUMABLE_FOR:
+                break
+            with suppress(Refused), run.claimed():
+                if run.setup.key == setup.key:
+                    return run, cases
+        return self._create(setup, dataset, cases, "gate run"), cases
+
+    async def reopen(self, run: Run) -> list[Case]:
+        await _check(run.setup)
+        return _cases(run.setup, self.library.version(run.setup.dataset_digest))
+
+    async def finish(
+        self, run: Run, cases: list[Case], limits: Limits, progress: Progress
+    ) -> Report:
+        with run.claimed():
+            with run.answers() as answers:
+                replay = Replay(run.setup, cases, answers, limits)
+                await replay.run(progress)
+            report = self._conclude(run, cases, replay.stopped)
+            if not replay.is_over_budget:
+                run.mark_answered()
+            return report
+
+    def regrade(self, earlier: Run, subject: Subject, dataset: Dataset) -> Run:
+        """A new run on the old answers. A row whose request or release has changed has none."""
+        old = earlier.setup
+        setup = _setup(subject, dataset, old.profile, old.trials, old.answered_at)
+        _check_releases(setup)
+        run = self._create(setup, dataset, cases := _cases(setup, dataset), "gate regrade")
+        run.mark_answered()  # It must never ask: new answers would pass for as old as the rest.
+        wanted = {case.row.id for case in cases}
+        with earlier.answers() as theirs, run.answers() as ours:
+            ours.add((row, attempt) for row, attempt in theirs if row in wanted)
+        self._conclude(
+            run, cases, "", f"{earlier.id} did not send the same requests to the same releases"
+        )
+        return run
+
+    def _create(self, setup: Setup, dataset: Dataset, cases: list[Case], purpose: str) -> Run:
+        run = self.runs.create(setup)
+        if holdout := sum(case.row.partition == "holdout" for case in cases):
+            purpose = f"{purpose} {run.id} of {setup.candidate.name}"
+            self.library.record_use(dataset, purpose, self.actor, holdout)
+        return run
+
+    def _conclude(
+        self,
+        run: Run,
+        cases: list[Case],
+        stopped: str,
+        if_unasked: str = "some would run a tool at the provider",
+    ) -> Report:
+        with run.answers() as answers:
+            rows = list(mark_all(run.setup, cases, answers))
+        unasked = any(
+            not row.candidate or (run.setup.baseline and not row.baseline) for row in rows
+        )
+        why = stopped or (if_unasked if unasked else "")
+        report = signing.signed(
+            reporting.report_on(run.id, run.setup, rows, why, datetime.now(UTC)), self.keys
+        )
+        run.conclude(report, reporting.shown(rows))
+        return report
+
+
+def _setup(
+    subject: Subject, dataset: Dataset, profile: Profile, trials: int, at: datetime
+) -> Setup:
+    return Setup(
+        version=1,
+        policy=subject.policy,
+        baseline=subject.baseline,
+        candidate=subject.candidate,
+        dataset=dataset.name,
+        dataset_digest=dataset.digest,
+        profile=profile,
+        trials=trials,
+        answered_at=at,
+    )
+
+
+def _cases(setup: Setup, dataset: Dataset) -> list[Case]:
+    cases = cases_of(setup, dataset.rows)
+    if setup.profile == "smoke":
+        cases = smoke_sample(setup, cases)
+    if not cases:
+        raise BadInput(f"{dataset.name} has no active row for a {setup.profile} run")
+    return cases
+
+
+def _check_releases(setup: Setup) -> None:
+    if problems := [
+        gap for release in setup.releases.values() for gap in gaps(setup.policy, release)
+    ]:
+        raise BadInput("\n- ".join(["the gate cannot run:", *problems]))
+
+
+async def _check(setup: Setup) -> None:
+    """Before any call, so that a release that is down is not reported as one that is wrong."""
+    _check_releases(setup)
+    for release in setup.releases.values():
+        url = release.manifest.shadow_upstream or ""
+        authorization(route_of(setup)[2], setup.policy, release, url)
+        if why := await why_unreachable(url):
+            raise Unavailable(f"{release.name}'s shadow_upstream, {url}, cannot be reached: {why}")

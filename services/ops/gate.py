@@ -1,0 +1,73 @@
+"""What a gate run needs from the server, and what a rollout needs from a gate run."""
+
+import os
+from datetime import datetime
+
+from ..core.errors import Refused
+from ..core.model.audit import Decision
+from ..core.model.manifest import digest
+from ..core.model.policy import Policy
+from ..core.model.report import Report
+from ..core.model.status import Outcome
+from ..core.words import count
+from ..gate import admission, signing
+from ..gate.setup import Subject
+from .context import Context
+
+
+async def subject(context: Context, service: str, release: str, baseline: str | None = None) -> Subject:
+    """The baseline is the stable release, unless another is named."""
+    context.require("read")
+    catalog, state = context.store.catalog, await context.store.services.read(service)
+    baseline = baseline or state.stable
+    return Subject(
+        policy=await catalog.document(Policy, state.policy),
+        baseline=await catalog.release(service, baseline) if baseline else None,
+        candidate=await catalog.release(service, release),
+    )
+
+
+async def file(context: Context, service: str, report: Report) -> Outcome:
+    """A report that says to hold is filed too, and outdates any that passed."""
+    context.require("operate")
+    name = report.candidate.release
+    if not signing.is_genuine(report, _keys()):
+        raise Refused(f"the report {admission.NOT_GENUINE}")
+    if report.service != service or report.candidate.digest != digest(await context.store.catalog.release(service, name)):
+        raise Refused(f"the report is about another manifest than {name} of {service}")
+    if report.profile != "full":
+        raise Refused("a smoke run cannot authorise a rollout; run the gate without --smoke")
+    data = f"{report.dataset} ({report.pins.dataset[:12]})"
+    data += f", with {count(report.holdout, 'holdout row')}" if report.holdout else ""
+    decision = Decision(
+        service=service,
+        action="gate",
+        actor=context.actor,
+        release=name,
+        confirmed=report.recommendation == "promote",
+        message=f"gate run {report.id} on {data} says to {report.recommendation}: {report.why}",
+    )
+    if not await context.store.reports.file(report, decision):
+        raise Refused(f"a later report on {name} has been filed, and it stands")
+    return Outcome(message=f"filed report {report.id} on {name}")
+
+
+async def authority(context: Context, asked: Subject, now: datetime) -> Report | None:
+    """The report that lets a rollout begin. Refuses if the policy requires one and none does."""
+    service, name = asked.policy.service, asked.candidate.name
+    report = await context.store.reports.on(service, name)
+    why = admission.why_not(report, asked, _keys(), now) if report else None
+    if report and not why:
+        return report
+    if not (asked.policy.gate and asked.policy.gate.required):
+        return None
+    fault = f"its gate report, {report.id}, {why}" if report else "it has no gate report"
+    raise Refused(
+        f"{name} was not started: {fault}.\n"
+        f"Run `lastgood gate run {service} {name} --dataset FILE`, or pass --report FILE."
+    )
+
+
+def _keys() -> list[str]:
+    setting = os.environ.get("LASTGOOD_GATE_KEY")
+    return signing.keys_in(setting) if setting else []
