@@ -1,11 +1,13 @@
 import gc
 import os
 import uuid
+from contextlib import AsyncExitStack
 
 import pytest
 from lastgood.core.bus.kafka.config import KafkaConfig
 from lastgood.runtime.embedded import EmbeddedRedis
 
+from .support.desk import Desk
 from .support.kafka import local_broker
 from .support.system import System
 
@@ -33,6 +35,13 @@ def broker(tmp_path_factory):
 def kafka(broker):
     """Topics of the test's own."""
     return KafkaConfig(brokers=broker.address, prefix=f"{uuid.uuid4().hex[:8]}.", partitions=2)
+
+
+@pytest.fixture
+async def desk(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    async with AsyncExitStack() as servers:
+        yield Desk(tmp_path, servers, capsys)
 
 
 @pytest.fixture

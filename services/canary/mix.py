@@ -19,7 +19,9 @@ def mix_warning(at: Situation) -> str | None:
         larger = max(live, tested)
         chance = 3 * math.sqrt(max(live * (1 - live), tested * (1 - tested)) / total)
         if (gap := abs(live - tested)) > max(min(larger / 2, 0.2), chance, 0.02):
-            departures.append((gap, f"{name} is {percent(live)} of traffic and {percent(tested)} of rows"))
+            departures.append(
+                (gap, f"{name} is {percent(live)} of traffic and {percent(tested)} of rows")
+            )
     if not departures:
         return None
     worst = [said for _, said in sorted(departures, reverse=True)[:_SHOWN]]

@@ -14,7 +14,9 @@ router = APIRouter(prefix="/api/v1/services/{service}")
 
 # A document's digest is over the fields that its author wrote, so no default may be added.
 @router.get("/releases/{release}", response_model_exclude_unset=True)
-async def release(caller: Reader, service: Name, release: Name, baseline: Name | None = None) -> Subject:
+async def release(
+    caller: Reader, service: Name, release: Name, baseline: Name | None = None
+) -> Subject:
     return await gate.subject(caller, service, release, baseline)
 
 

@@ -21,7 +21,19 @@ from ..gateway.edge import edge
 from ..ingest.intake import Intake
 from ..ops.context import Context
 from ..ops.flags import Flags
-from . import alarms, api, controllers, errors, gate, ingest, metrics, ofrep, oncall, openapi, tokens
+from . import (
+    alarms,
+    api,
+    controllers,
+    errors,
+    gate,
+    ingest,
+    metrics,
+    ofrep,
+    oncall,
+    openapi,
+    tokens,
+)
 from .guard import Guard
 
 

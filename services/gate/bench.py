@@ -1,9 +1,13 @@
 """Carries runs out in a data folder: begins or resumes one, asks, grades, signs and stores."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ..core.errors import BadInput, Refused, Unavailable
 from ..core.model.dataset import Dataset
@@ -22,6 +26,12 @@ from .setup import Setup, Subject
 _RESUMABLE_FOR = timedelta(days=1)
 
 
+class Begun(NamedTuple):
+    run: Run
+    cases: list[Case]
+    is_resumed: bool
+
+
 @dataclass(frozen=True)
 class Bench:
     runs: Runs
@@ -29,17 +39,17 @@ class Bench:
     keys: Sequence[str]
     actor: str
 
-    async def begin(
+    def begin(
         self,
         subject: Subject,
         dataset: Dataset,
         profile: Profile = "full",
         trials: int | None = None,
-    ) -> tuple[Run, list[Case]]:
+    ) -> Begun:
         """A new run, or else a recent one of the same things that was cut short."""
         setup = _setup(subject, dataset, profile, trials or subject.rules.trials, datetime.now(UTC))
         cases = _cases(setup, dataset)
-        await _check(setup)
+        _check(setup)
         for run in self.runs:
             if run.has_all_answers:
                 continue
@@ -47,21 +57,27 @@ class Bench:
                 break
             with suppress(Refused), run.claimed():
                 if run.setup.key == setup.key:
-                    return run, cases
-        return self._create(setup, dataset, cases, "gate run"), cases
+                    return Begun(run, cases, is_resumed=True)
+        return Begun(self._create(setup, dataset, cases, "gate run"), cases, is_resumed=False)
 
-    async def reopen(self, run: Run) -> list[Case]:
-        await _check(run.setup)
-        return _cases(run.setup, self.library.version(run.setup.dataset_digest))
+    def reopen(self, run: Run) -> Begun:
+        if run.has_all_answers:
+            raise Refused(f"run {run.id} is finished; `lastgood gate show {run.id}` shows it")
+        _check(run.setup)
+        return Begun(run, _cases(run.setup, self.dataset_of(run)), is_resumed=True)
 
-    async def finish(
-        self, run: Run, cases: list[Case], limits: Limits, progress: Progress
-    ) -> Report:
+    def dataset_of(self, run: Run) -> Dataset:
+        return replace(self.library.version(run.setup.dataset_digest), name=run.setup.dataset)
+
+    async def finish(self, begun: Begun, limits: Limits, progress: Progress) -> Report:
+        run, cases, _ = begun
         with run.claimed():
             with run.answers() as answers:
                 replay = Replay(run.setup, cases, answers, limits)
                 await replay.run(progress)
-            report = self._conclude(run, cases, replay.stopped)
+            report = self._conclude(
+                run, cases, replay.stopped or "some would run a tool at the provider"
+            )
             if not replay.is_over_budget:
                 run.mark_answered()
             return report
@@ -77,7 +93,7 @@ class Bench:
         with earlier.answers() as theirs, run.answers() as ours:
             ours.add((row, attempt) for row, attempt in theirs if row in wanted)
         self._conclude(
-            run, cases, "", f"{earlier.id} did not send the same requests to the same releases"
+            run, cases, f"{earlier.id} did not send the same requests to the same releases"
         )
         return run
 
@@ -88,19 +104,13 @@ class Bench:
             self.library.record_use(dataset, purpose, self.actor, holdout)
         return run
 
-    def _conclude(
-        self,
-        run: Run,
-        cases: list[Case],
-        stopped: str,
-        if_unasked: str = "some would run a tool at the provider",
-    ) -> Report:
+    def _conclude(self, run: Run, cases: list[Case], if_unasked: str) -> Report:
         with run.answers() as answers:
             rows = list(mark_all(run.setup, cases, answers))
         unasked = any(
             not row.candidate or (run.setup.baseline and not row.baseline) for row in rows
         )
-        why = stopped or (if_unasked if unasked else "")
+        why = if_unasked if unasked else ""
         report = signing.signed(
             reporting.report_on(run.id, run.setup, rows, why, datetime.now(UTC)), self.keys
         )
@@ -140,11 +150,11 @@ def _check_releases(setup: Setup) -> None:
         raise BadInput("\n- ".join(["the gate cannot run:", *problems]))
 
 
-async def _check(setup: Setup) -> None:
+def _check(setup: Setup) -> None:
     """Before any call, so that a release that is down is not reported as one that is wrong."""
     _check_releases(setup)
     for release in setup.releases.values():
         url = release.manifest.shadow_upstream or ""
         authorization(route_of(setup)[2], setup.policy, release, url)
-        if why := await why_unreachable(url):
+        if why := asyncio.run(why_unreachable(url)):
             raise Unavailable(f"{release.name}'s shadow_upstream, {url}, cannot be reached: {why}")

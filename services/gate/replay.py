@@ -82,7 +82,9 @@ class Replay:
                 continue
             if self._spent >= self._limits.max_spend:
                 self.is_over_budget = True
-                self.stopped = f"it stopped at {self._spent:.2f} spent; a higher --max-spend goes on"
+                self.stopped = (
+                    f"it stopped at {self._spent:.2f} spent; a higher --max-spend goes on"
+                )
             if self.stopped:
                 return
             try:

@@ -15,7 +15,9 @@ from ..gate.setup import Subject
 from .context import Context
 
 
-async def subject(context: Context, service: str, release: str, baseline: str | None = None) -> Subject:
+async def subject(
+    context: Context, service: str, release: str, baseline: str | None = None
+) -> Subject:
     """The baseline is the stable release, unless another is named."""
     context.require("read")
     catalog, state = context.store.catalog, await context.store.services.read(service)
@@ -33,7 +35,9 @@ async def file(context: Context, service: str, report: Report) -> Outcome:
     name = report.candidate.release
     if not signing.is_genuine(report, _keys()):
         raise Refused(f"the report {admission.NOT_GENUINE}")
-    if report.service != service or report.candidate.digest != digest(await context.store.catalog.release(service, name)):
+    if report.service != service or report.candidate.digest != digest(
+        await context.store.catalog.release(service, name)
+    ):
         raise Refused(f"the report is about another manifest than {name} of {service}")
     if report.profile != "full":
         raise Refused("a smoke run cannot authorise a rollout; run the gate without --smoke")

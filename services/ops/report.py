@@ -36,7 +36,12 @@ async def status(context: Context, service: str) -> Status:
     for (side, _), ran in sorted(incidents.models(at.evidence).items()):
         models[side] = sorted({*models.get(side, ()), *ran})
     measured = at.policy.verdicts or at.policy.graders or at.policy.outcomes
-    warnings = summary.warning, None if measured else _UNMEASURED, split_warning(at), mix_warning(at)
+    warnings = (
+        summary.warning,
+        None if measured else _UNMEASURED,
+        split_warning(at),
+        mix_warning(at),
+    )
     stages, stage = at.policy.stages, state.rollout.stage
     return summary.model_copy(
         update={

@@ -8,8 +8,12 @@ import pytest
 _DATA = Path(__file__).parents[3] / "shared" / "data"
 
 
-def rows(name):
+def path(name):
     if not (_DATA / name).exists():
         pytest.skip(f"../shared/data/{name} is not here")
-    with (_DATA / name).open(newline="", encoding="utf-8") as file:
+    return _DATA / name
+
+
+def rows(name):
+    with path(name).open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))

@@ -85,3 +85,13 @@ def _read(name: str, field: Location, tree: Tree) -> bytes:
         raise BadInput(
             f"{tree.where(field)}: {name[:80]!r}: {getattr(error, 'strerror', error)}"
         ) from None
+
+
+def read_named(file: Path) -> bytes:
+    """A file that is to become part of a release."""
+    try:
+        if file.stat().st_size > MAX_BYTES:
+            raise BadInput(f"{file} is over {MAX_BYTES >> 20} MiB")
+        return file.read_bytes()
+    except OSError as error:
+        raise BadInput(f"cannot read {file}: {error.strerror}") from None

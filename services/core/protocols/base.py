@@ -62,7 +62,9 @@ class Api:
     headers: tuple[tuple[str, str], ...] = ()
     """Those that a request of our own making needs."""
 
-    def asking(self, prompt: str, context: str | None = None, trace: Fields | None = None) -> Fields:
+    def asking(
+        self, prompt: str, context: str | None = None, trace: Fields | None = None
+    ) -> Fields:
         """A request that holds only this prompt."""
         return (trace or {}) | {"prompt": prompt} | ({"context": context} if context else {})
 
@@ -93,7 +95,9 @@ class LlmApi(Api, ABC):
     last_event: re.Pattern[bytes]
     """Found in a stream once it is complete."""
 
-    def asking(self, prompt: str, context: str | None = None, trace: Fields | None = None) -> Fields:
+    def asking(
+        self, prompt: str, context: str | None = None, trace: Fields | None = None
+    ) -> Fields:
         parts = context, msgspec.json.encode(trace).decode() if trace else None, prompt
         return self.conversation_of([{"role": "user", "content": "\n\n".join(filter(None, parts))}])
 

@@ -1,0 +1,168 @@
+"""A rollout and its gate report."""
+
+import json
+import re
+import secrets
+
+import pytest
+from lastgood.core.model.report import Report
+from lastgood.gate import signing
+
+from ..support.desk import by_prompt, golden
+from ..support.documents import HOUR
+from ..support.system import TOKEN
+from ..support.upstream import lax
+
+KEY = secrets.token_hex()
+LANGUAGE = {"language": {"from": "body:$.lang", "values": ["en", "ja"]}}
+POLICY = {"gate": {}, "stages": [{"shadow": 100, "for": HOUR}], "slices": LANGUAGE}
+
+
+@pytest.fixture
+async def served(desk, idle_system, monkeypatch):
+    """v1 is stable, v2 is as good, and the policy requires a report."""
+    await idle_system.start("console")
+    monkeypatch.setenv("LASTGOOD_URL", idle_system.urls["console"])
+    monkeypatch.setenv("LASTGOOD_TOKEN", TOKEN)
+    monkeypatch.setenv("LASTGOOD_GATE_KEY", KEY)
+    desk.policy(**POLICY)
+    servers = await desk.both()
+    await desk.lastgood("apply", "guard")
+    await desk.lastgood("adopt", "guard", "v1")
+    return servers
+
+
+def run_on_server(desk, *options, release="v2"):
+    return desk.lastgood(
+        "gate", "run", "guard", release, "--dataset=golden.jsonl", "--json", *options
+    )
+
+
+def start(desk, *options, release="v2"):
+    return desk.lastgood("rollout", "start", "guard", release, *options)
+
+
+async def refusal(desk, *options):
+    refused = await start(desk, *options)
+    assert refused.code == 1, refused
+    return refused.err
+
+
+async def test_a_passing_run_lets_the_rollout_begin(desk, served, idle_system):
+    assert "it has no gate report" in await refusal(desk)
+
+    run = (await run_on_server(desk)).json["id"]
+
+    assert f"on gate run {run}" in (await start(desk)).out
+    status = await idle_system.status()
+    assert (status.report, status.ungated) == (run, False)
+    assert (await idle_system.actions())[-2:] == ["gate", "start"]
+
+
+async def test_a_report_made_from_files_alone_is_accepted(desk, served):
+    (desk.folder / "ci.json").write_text((await desk.gate()).out)
+    desk.policy(**POLICY | {"owner": "someone new", "gate": {"max_age": "2d"}})
+    await desk.lastgood("apply", "guard")
+
+    assert (await start(desk, "--report=ci.json")).code == 0
+
+
+async def test_a_derived_manifest_is_registered_and_can_roll_out(desk, served):
+    derived = (await run_on_server(desk, "--model=m2")).json["candidate"]["release"]
+
+    assert "it has no gate report" in await refusal(desk)
+    assert (await start(desk, release=derived)).code == 0
+
+
+async def test_a_later_failure_outdates_a_pass(desk, served):
+    await run_on_server(desk, "--report=passed.json")
+    served[1].behaviour = lax
+    assert (await run_on_server(desk)).code == 1
+
+    assert "says to hold: v2 fails weakening" in await refusal(desk)
+    assert "a later report on v2 has been filed" in await refusal(desk, "--report=passed.json")
+
+
+async def test_an_edited_or_foreign_report_is_refused(desk, served, monkeypatch):
+    served[1].behaviour = lax
+    report = (await desk.gate()).json
+    (desk.folder / "edited.json").write_text(json.dumps(report | {"recommendation": "promote"}))
+    assert "has been edited" in await refusal(desk, "--report=edited.json")
+
+    served[1].behaviour = by_prompt
+    await desk.gate("--report=good.json")
+    monkeypatch.setenv("LASTGOOD_GATE_KEY", secrets.token_hex())
+    assert "not signed with this console's" in await refusal(desk, "--report=good.json")
+    monkeypatch.setenv("LASTGOOD_GATE_KEY", f"{secrets.token_hex()},{KEY}")
+    assert (await start(desk, "--report=good.json")).code == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "why"),
+    [
+        (["--smoke"], "a smoke run cannot authorise"),
+        (["--no-baseline"], "was made without the baseline"),
+        (["--baseline=v0"], "was made against v0"),
+        (["--baseline=v1", "--model=m2"], "has no release"),
+    ],
+)
+async def test_a_report_on_something_else_is_refused(desk, served, options, why):
+    if "--baseline=v0" in options:
+        await desk.release("v0")
+    await desk.gate("--report=report.json", *options)
+
+    refused = await start(desk, "--report=report.json")
+
+    assert (refused.code > 0, why in refused.err) == (True, True)
+
+
+async def test_a_report_made_under_laxer_rules_is_refused(desk, served):
+    desk.policy(**POLICY | {"gate": {"margin": False}})
+    await desk.gate("--report=report.json")
+
+    assert "other gates, graders or slices" in await refusal(desk, "--report=report.json")
+
+
+async def test_a_report_on_another_manifest_of_the_same_name_is_refused(desk, served):
+    await desk.release("v2")
+    await desk.gate("--report=report.json")
+
+    assert "about another manifest" in await refusal(desk, "--report=report.json")
+
+
+async def test_an_old_report_is_refused(desk, served):
+    await desk.gate("--report=report.json")
+    file = desk.folder / "report.json"
+    old = Report.model_validate(json.loads(file.read_text()) | {"answered_at": "2020-01-01T00:00Z"})
+    file.write_text(signing.signed(old, [KEY]).model_dump_json(exclude_unset=True))
+
+    assert "old, and the policy allows 7 d" in await refusal(desk, "--report=report.json")
+
+
+async def test_a_rollout_with_no_report_is_marked_ungated(desk, served):
+    desk.policy(**POLICY | {"gate": {"required": False}})
+    await desk.lastgood("apply", "guard")
+
+    shown = [await start(desk)]
+    shown += [
+        await desk.lastgood(*command)
+        for command in (["status"], ["status", "guard"], ["history", "guard"])
+    ]
+
+    assert all("ungated" in one.out for one in shown)
+
+
+async def test_shadow_says_where_production_is_not_like_the_dataset(desk, served, idle_system):
+    system = idle_system
+    await system.start("gateway", "shadow", "canary")
+    desk.rows(
+        [row | {"slices": {"language": "ja" if n < 3 else "en"}} for n, row in enumerate(golden())]
+    )
+    await run_on_server(desk)
+    await start(desk)
+    await system.in_step()
+
+    async with system.traffic(lambda n: {"prompt": "kind", "lang": "ja" if n % 2 else "en"}):
+        status = await system.status_when(lambda status: status.warning)
+
+    assert re.search(r"language=ja is [45]\d% of traffic and 5% of rows", status.warning)
