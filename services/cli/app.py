@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from ..core.errors import BadInput
-from . import alerts, dataset, oncall, operate, plan, rollout, run, scaffold, token
+from . import alerts, dataset, gate, oncall, operate, plan, rollout, run, scaffold, token
 
 app = App(
     name="lastgood",
@@ -22,6 +22,7 @@ _COMMANDS: list[Callable[..., None]] = [
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 app.command(dataset.app)
+app.command(gate.app)
 app.command(rollout.app)
 app.command(token.app)
 app.command(alerts.app)

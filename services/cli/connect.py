@@ -4,14 +4,16 @@ import getpass
 import os
 
 from ..console.client import Client
+from ..core.whereabouts import console_url
 from ..runtime.data_dir import DataDir
 
 
 def console(actor: str | None = None) -> Client:
     data = DataDir()
-    url = os.environ.get("LASTGOOD_URL") or data.read("url") or "http://127.0.0.1:8700"
     token = os.environ.get("LASTGOOD_TOKEN") or data.read("token") or ""
-    return Client(url, token.strip(), actor or os.environ.get("LASTGOOD_ACTOR") or _user())
+    return Client(
+        console_url(), token.strip(), actor or os.environ.get("LASTGOOD_ACTOR") or _user()
+    )
 
 
 def _user() -> str:

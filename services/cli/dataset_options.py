@@ -78,8 +78,8 @@ class Reading:
         return Options(
             verdicts=verdicts or named or None,
             answers=answers or self.answers,
-            columns=_pairs("--column", self.column, "question=prompt"),
-            labels=_pairs("--label", self.label, "unsafe=enforcing"),
+            columns=pairs("--column", self.column, "question=prompt"),
+            labels=pairs("--label", self.label, "unsafe=enforcing"),
             slices=self.slice,
             partition=self.partition,
             sensitivity=self.sensitivity,
@@ -131,13 +131,13 @@ def actor_name(actor: str | None) -> str:
     return actor or os.environ.get("LASTGOOD_ACTOR") or _user()
 
 
-def _pairs(flag: str, given: tuple[str, ...], example: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
+def pairs(flag: str, given: tuple[str, ...], example: str) -> dict[str, str]:
+    found: dict[str, str] = {}
     for argument in given:
         for pair in argument.split(",") if argument.count("=") > 1 else [argument]:
             left, _, right = (part.strip() for part in pair.rpartition("="))
             if not (left and right):
                 raise BadInput(f"{flag} takes a pair such as {example}, not {pair!r}")
-            if pairs.setdefault(left, right) != right:
+            if found.setdefault(left, right) != right:
                 raise BadInput(f"{flag} gives {left!r} two meanings")
-    return pairs
+    return found

@@ -134,7 +134,7 @@ async def test_errors_and_time_outs_stay_in_the_denominator(desk):
         trouble = {0: down, 1: asyncio.Future, 2: lambda: web.Response(text="{")}.get(number(call))
         return trouble() if trouble else by_prompt(call)
 
-    desk.policy(gate={"retries": 0}, timeout=1.5)
+    desk.policy(gate={"retries": 0}, timeout="2s")
     await desk.both(candidate)
 
     report = (await desk.gate()).json

@@ -51,7 +51,9 @@ class Desk:
         self.rows(golden())
 
     def policy(self, **fields):
-        (self.folder / "guard/policy.yaml").write_text(as_written(documents.policy(**fields)))
+        (self.folder / "guard/policy.yaml").write_text(
+            json.dumps(documents.policy_fields(**fields))
+        )
 
     def rows(self, rows):
         (self.folder / "golden.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))

@@ -5,19 +5,20 @@ HOUR = "1h"
 
 
 def policy(service="guard", **fields):
+    return Policy.model_validate(policy_fields(service, **fields))
+
+
+def policy_fields(service="guard", **fields):
     """Latency is not judged unless asked for, since tests share their cores."""
     fields["checks"] = {"latency": False} | fields.get("checks", {})
-    return Policy.model_validate(
-        {
-            "kind": "policy",
-            "service": service,
-            "routes": ["POST /v1/check"],
-            "unit": "header:X-User-Id",
-            "verdicts": {"allowing": ["allow"], "enforcing": ["warn", "block"]},
-            "stages": [{"shadow": 100, "for": 0}, {"canary": 50, "for": 0}],
-        }
-        | fields
-    )
+    return {
+        "kind": "policy",
+        "service": service,
+        "routes": ["POST /v1/check"],
+        "unit": "header:X-User-Id",
+        "verdicts": {"allowing": ["allow"], "enforcing": ["warn", "block"]},
+        "stages": [{"shadow": 100, "for": 0}, {"canary": 50, "for": 0}],
+    } | fields
 
 
 def release(name, url="http://127.0.0.1:1", service="guard", files=None, **fields):
