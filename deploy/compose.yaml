@@ -64,6 +64,7 @@ services:
     environment:
       <<: *environment
       LASTGOOD_TOKEN: ${LASTGOOD_TOKEN:?make one with openssl rand -hex 32}
+      LASTGOOD_GATE_KEY: ${LASTGOOD_GATE_KEY:-}
     healthcheck:
       <<: *health
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8700/readyz')"]

@@ -16,6 +16,7 @@ def command_for(arguments: Sequence[str]) -> Callable[[Sequence[str]], None]:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.disable()  # Imports make no garbage, and looking for some in them takes time.
     command = command_for(sys.argv[1:])
     gc.freeze()

@@ -19,6 +19,9 @@ spec:
             - name: LASTGOOD_TOKEN
               valueFrom:
                 secretKeyRef: {name: lastgood-console, key: LASTGOOD_TOKEN}
+            - name: LASTGOOD_GATE_KEY
+              valueFrom:
+                secretKeyRef: {name: lastgood-console, key: LASTGOOD_GATE_KEY, optional: true}
           ports:
             - {name: http, containerPort: 8700}
           readinessProbe:

@@ -39,6 +39,7 @@ class Alert(Frozen):
     finding: Finding | None = None
     compared: int = 0
     exposed: Exposure = Exposure()
+    ungated: bool = False
     owner: str | None = None
     link: str
     command: str
@@ -71,6 +72,7 @@ class Alert(Frozen):
             "counts": counts,
             "limit": limit,
             "exposed": f"{count(users, 'user')}, {count(requests, 'request')}",
+            "gate": "ungated" if self.ungated else None,
             "owner": self.owner or "none named",
             "command": self.command,
         }
@@ -93,7 +95,7 @@ def compose(
     link: str,
 ) -> Alert:
     assert decision.at
-    finding = _deciding(decision.findings)
+    finding, rollout = _deciding(decision.findings), state.rollout
     grader = policy.graders.get(finding.check) if finding and event == "rollback" else None
     return Alert(
         id=decision.id,
@@ -107,6 +109,7 @@ def compose(
         finding=finding,
         compared=evidence.coverage().compared if evidence else 0,
         exposed=evidence.exposed if evidence else Exposure(),
+        ungated=bool(rollout and rollout.id == decision.rollout and not rollout.report),
         owner=(grader and grader.owner) or policy.owner,
         link=link,
         command=shlex.join(["lastgood", *_next_step(event, decision, state, finding)]),

@@ -29,6 +29,7 @@ _GAUGES = {
     "records_set_aside": ("Records that no processor could read.", ("topic",)),
     "rollout_state": ("1 for the state of the latest rollout.", ("service", "state")),
     "rollout_held": ("1 while the rollout waits for a person.", ("service",)),
+    "rollout_ungated": ("1 if it began without a gate report.", ("service",)),
     "candidate_ratio": ("Share of live users on the candidate.", ("service",)),
     "exposed_users": ("Users whom the latest candidate has served.", ("service",)),
     "rollout_requests": ("The latest rollout's coverage.", ("service", "outcome")),
@@ -91,6 +92,7 @@ def _rollout(status: Status) -> Iterator[_Sample]:
     for phase in get_args(Phase):
         yield "rollout_state", (phase,), int(status.state == phase)
     yield "rollout_held", (), int(status.hold is not None)
+    yield "rollout_ungated", (), int(status.ungated)
     yield "candidate_ratio", (), status.percent / 100
     yield "exposed_users", (), status.exposed.users
     skipped = status.coverage.skipped

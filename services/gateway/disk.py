@@ -3,8 +3,6 @@
 import fcntl
 import itertools
 import logging
-import os
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -12,6 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ..core.errors import Unavailable
+from ..core.files.writer import write_whole
 from ..core.model.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
@@ -59,12 +58,7 @@ class DiskCopy:
 
     def _write(self, snapshot: Snapshot) -> None:
         try:
-            with tempfile.NamedTemporaryFile(
-                "w", dir=self._folder, delete=False, encoding="utf-8"
-            ) as file:
-                file.write(snapshot.model_dump_json(exclude_unset=True))
-                file.flush()
-                os.fsync(file.fileno())
-            Path(file.name).replace(self._folder / f"{snapshot.state.service}.json")
-        except OSError as error:
+            file = self._folder / f"{snapshot.state.service}.json"
+            write_whole(file, snapshot.model_dump_json(exclude_unset=True).encode())
+        except Unavailable as error:
             log.error("cannot save the routing of %s: %s", snapshot.state.service, error)

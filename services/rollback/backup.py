@@ -1,8 +1,6 @@
 """All state as one file, and back. A restore only adds, so it lifts no kill that Redis holds."""
 
 import gzip
-import os
-import tempfile
 import zlib
 from contextlib import suppress
 from datetime import datetime
@@ -11,7 +9,8 @@ from typing import Literal
 
 import msgspec
 
-from ..core.errors import BadInput, Refused, Unavailable
+from ..core.errors import BadInput, Refused
+from ..core.files.writer import write_whole
 from ..core.model.snapshot import Snapshot
 from ..core.model.state import ServiceState
 from ..core.store import Store, keys
@@ -36,18 +35,7 @@ async def export(store: Store, path: Path) -> str:
     if not services:
         raise Refused("this Redis holds no service, so there is nothing to export")
     backup = Backup("backup", 1, now, [item async for item in Archive(store.redis).items()])
-    try:
-        # Only its owner may read it, and an earlier backup stands until this one is whole.
-        with (
-            tempfile.TemporaryDirectory(dir=path.parent) as drafts,
-            tempfile.NamedTemporaryFile(dir=drafts, delete=False) as file,
-        ):
-            file.write(gzip.compress(msgspec.json.encode(backup), 6))
-            file.flush()
-            os.fsync(file.fileno())
-            Path(file.name).replace(path)
-    except OSError as error:
-        raise Unavailable(f"cannot write {path}: {error.strerror}") from None
+    write_whole(path, gzip.compress(msgspec.json.encode(backup), 6))
     return f"exported {count(len(services), 'service')} to {path}"
 
 

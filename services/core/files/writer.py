@@ -15,11 +15,14 @@ from ..model.manifest import Release, as_written
 def write_whole(path: Path, content: bytes) -> None:
     """Only its owner may read it."""
     try:
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        with (
+            tempfile.TemporaryDirectory(dir=path.parent) as drafts,
+            tempfile.NamedTemporaryFile(dir=drafts, delete=False) as file,
+        ):
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        Path(file.name).replace(path)
+            Path(file.name).replace(path)
     except OSError as error:
         raise Unavailable(f"cannot write {path}: {error.strerror}") from None
 
