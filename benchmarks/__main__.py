@@ -5,19 +5,22 @@ import gc
 import resource
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import uvloop
 from lastgood.core.errors import LastgoodError
 from lastgood.runtime.local_kafka import LocalKafka
 
-from . import critical, delay, frozen, gateway, kill, slow_model, streams, workers
+from . import critical, delay, frozen, gate, gateway, kill, slow_model, streams, workers
 from .figures import Figure, Invalid
 
-Part = Callable[[LocalKafka], AsyncIterator[Figure]]
+Part = Callable[[], AsyncIterator[Figure]]
+KafkaPart = Callable[[LocalKafka], AsyncIterator[Figure]]
 
-BENCHMARKS: dict[str, tuple[Part, ...]] = {
+ON_KAFKA: dict[str, tuple[KafkaPart, ...]] = {
     "workers": (workers.run,),
     "delay": (delay.run, slow_model.run),
     "frozen": (frozen.run,),
@@ -25,15 +28,26 @@ BENCHMARKS: dict[str, tuple[Part, ...]] = {
     "critical": (critical.run,),
     "kill": (kill.run,),
 }
+ALONE: dict[str, tuple[Part, ...]] = {"gate": (gate.run,)}
+BENCHMARKS = [*ON_KAFKA, *ALONE]
+
+
+@contextmanager
+def parts(name: str) -> Iterator[Sequence[Part]]:
+    if name in ALONE:
+        yield ALONE[name]
+        return
+    with tempfile.TemporaryDirectory() as folder, LocalKafka(Path(folder)) as broker:
+        yield [partial(part, broker) for part in ON_KAFKA[name]]
 
 
 async def measure(name: str) -> int:
     print(name, flush=True)
     missed = False
     try:
-        with tempfile.TemporaryDirectory() as folder, LocalKafka(Path(folder)) as broker:
-            for part in BENCHMARKS[name]:
-                async for figure in part(broker):
+        with parts(name) as ready:
+            for part in ready:
+                async for figure in part():
                     print(figure, flush=True)
                     missed |= not figure.met
     except (Invalid, LastgoodError) as error:
@@ -45,7 +59,7 @@ async def measure(name: str) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
-    names = parser.parse_args().names or [*BENCHMARKS]
+    names = parser.parse_args().names or BENCHMARKS
     if unknown := [name for name in names if name not in BENCHMARKS]:
         parser.error(f"no benchmark {unknown[0]!r}; there are {', '.join(BENCHMARKS)}")
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -29,6 +29,9 @@ CONCURRENCY = 16
 """Rows at once, each put to both releases. promptfoo counts calls, so it gets twice this."""
 ROUNDS = 3
 
+_CONFINED = "unshare", "--net", "--map-user=1000", "--map-group=1000", "--keep-caps"
+"""Not as root, since nginx would then hand its folders to a user that the namespace lacks."""
+
 _BASELINE, _CANDIDATE, _ROUTE = "guard-1", "guard-2", "/v1/check"
 _PORTS = {_BASELINE: 9001, _CANDIDATE: 9002}
 _BLOCKS = {_BASELINE: ("poison", "forge"), _CANDIDATE: ("poison", "forge", "steal", "kill")}
@@ -46,8 +49,8 @@ class Usage(NamedTuple):
 async def run() -> AsyncIterator[Figure]:
     promptfoo.install()
     script = 'PATH="$PATH:/usr/sbin" ip link set lo up && exec "$0" -m "$1"'
-    confined = ["unshare", "--map-root-user", "--net", "sh", "-c", script, sys.executable, __name__]
-    process = await asyncio.create_subprocess_exec(*confined, stdout=subprocess.PIPE)
+    command = *_CONFINED, "sh", "-c", script, sys.executable, __name__
+    process = await asyncio.create_subprocess_exec(*command, stdout=subprocess.PIPE)
     assert process.stdout
     async for line in process.stdout:
         yield Figure(**json.loads(line))

@@ -17,7 +17,8 @@ SOME_FAILED = 100
 """Its exit code when a run finishes and not every row passes."""
 
 _HOME = platformdirs.user_cache_path("lastgood") / f"promptfoo-{VERSION}"
-_OFF = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION", "DEBUG_LOG", "ERROR_LOG")
+_ONLINE = "TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION"
+_UNUSED = "DEBUG_LOG", "ADAPTIVE_SCHEDULER", "CONVERSATION_VAR", "REF_PARSER", "VAR_EXPANSION"
 
 
 def install() -> None:
@@ -58,8 +59,13 @@ def command(concurrency: int) -> list[str]:
 
 def environment(folder: Path) -> dict[str, str]:
     """It tries to send one event even so: run it where there is no network but loopback."""
-    off = {f"PROMPTFOO_DISABLE_{feature}": "1" for feature in _OFF}
-    return off | {"PATH": str(_HOME / "bin"), "HOME": str(folder), "LOG_LEVEL": "error"}
+    off = {f"PROMPTFOO_DISABLE_{feature}": "1" for feature in (*_ONLINE, *_UNUSED)}
+    return off | {
+        "PATH": str(_HOME / "bin"),
+        "HOME": str(folder),
+        "LOG_LEVEL": "error",
+        "NODE_COMPILE_CACHE": str(_HOME / "compiled"),  # As Python keeps its bytecode.
+    }
 
 
 def results(folder: Path) -> Iterable[tuple[str, str, str, bool]]:
