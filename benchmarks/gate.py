@@ -65,14 +65,14 @@ def _figures(folder: Path) -> Iterator[Figure]:
     ours, theirs = map(_median, zip(*rounds, strict=True))
     yield from _usage(f"lastgood, {ROWS:,} rows", ours)
     yield from _usage(f"promptfoo {promptfoo.VERSION}, {ROWS:,} rows", theirs)
-    yield Figure("faster than promptfoo", theirs.seconds / ours.seconds, "times", at_least=10)
+    yield Figure("faster than promptfoo", theirs.seconds / ours.seconds, "x", at_least=10)
 
     small, large = _lastgood(folder, SMALL), _lastgood(folder, LARGE)
     yield from _usage(f"lastgood, {SMALL:,} rows", small)
     yield from _usage(f"lastgood, {LARGE:,} rows", large)
-    yield Figure("time for ten times the rows", large.seconds / small.seconds, "times", at_most=12)
+    yield Figure("time for ten times the rows", large.seconds / small.seconds, "x", at_most=12)
     growth = large.megabytes / small.megabytes
-    yield Figure("memory for ten times the rows", growth, "times", at_most=12)
+    yield Figure("memory for ten times the rows", growth, "x", at_most=12)
 
 
 def _rows(n: int) -> Iterator[tuple[str, str, str]]:

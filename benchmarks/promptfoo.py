@@ -19,6 +19,7 @@ SOME_FAILED = 100
 _HOME = platformdirs.user_cache_path("lastgood") / f"promptfoo-{VERSION}"
 _ONLINE = "TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION"
 _UNUSED = "DEBUG_LOG", "ADAPTIVE_SCHEDULER", "CONVERSATION_VAR", "REF_PARSER", "VAR_EXPANSION"
+_UNREAD = "GRADING_RESULT", "METADATA", "PROMPT_TEXT"
 
 
 def install() -> None:
@@ -60,6 +61,7 @@ def command(concurrency: int) -> list[str]:
 def environment(folder: Path) -> dict[str, str]:
     """It tries to send one event even so: run it where there is no network but loopback."""
     off = {f"PROMPTFOO_DISABLE_{feature}": "1" for feature in (*_ONLINE, *_UNUSED)}
+    off |= {f"PROMPTFOO_STRIP_{part}": "1" for part in _UNREAD}
     return off | {
         "PATH": str(_HOME / "bin"),
         "HOME": str(folder),
