@@ -13,7 +13,7 @@ from lastgood.core.model.report import Report
 from lastgood.gate.signing import is_genuine
 from ruamel.yaml import YAML
 
-from tests.support.documents import policy, release
+from tests.support.documents import canary, policy, release
 from tests.support.processes import LASTGOOD, Result, program
 from tests.support.upstream import Upstream, lax
 
@@ -30,8 +30,12 @@ def careful(call):
 def check_out(folder, baseline, candidate):
     """A repository laid out as the workflow expects."""
     (files := folder / NAMES["FILES"]).mkdir()
-    rules = policy(gate={"body": {"prompt": "$input"}})
-    (files / "policy.yaml").write_text(as_written(rules))
+    rules = policy(
+        gate={"body": {"prompt": "$input"}}, credentials={"GUARD": [baseline.url, candidate.url]}
+    )
+    (files / "policy.yaml").write_text(
+        json.dumps(json.loads(as_written(rules)) | {"stages": canary(5)})
+    )
     for name, upstream in ((NAMES["BASELINE"], baseline), (NAMES["CANDIDATE"], candidate)):
         manifest = release(name, upstream.url, credential="GUARD").manifest
         (files / f"{name}.yaml").write_text(as_written(manifest))
