@@ -28,6 +28,7 @@ _STYLES = {
     "weakened": "bold red",
 }
 _MOST_SLICES, _MOST_ROWS = 8, 10
+_LONGEST_HEADER = 10
 
 
 def show(report: Report, rows: Iterable[RowResult]) -> None:
@@ -77,13 +78,13 @@ def _sections(
     scores = [(text(wording.SCORE_NAMES.get(k, k)), v) for k, v in report.scores.items()]
     yield "Scores", "● from 85%  ◐ from 70%  ○ below", _comparisons(report, scores)
     if candidate.confusion:
-        note = f"of {candidate.release}; ✓ as expected"
+        note = "the candidate's; ✓ as expected"
         note += f"; {candidate.wrong_severity:,} of wrong severity" * bool(candidate.wrong_severity)
         yield "Verdicts", note, _matrix(candidate.confusion)
     if candidate.risk_confusion:
         yield (
             "Risk tiers",
-            f"of {candidate.release}",
+            "the candidate's",
             _matrix(_mildest_first(candidate.risk_confusion)),
         )
     if report.flips:
@@ -127,7 +128,7 @@ def _comparisons(report: Report, figures: list[tuple[Text, Comparison]]) -> Tabl
             text(wording.delta(figure), _STYLES.get(moved, "")),
             text(wording.interval(figure), "dim") + _styled(moved, " " * bool(moved)),
         )
-    for column in table.columns[1::4]:
+    for column in table.columns[1:]:  # Only names fold.
         column.no_wrap = True
     return table
 
@@ -197,7 +198,11 @@ def _table(*headers: str) -> Table:
 
 
 def _releases(report: Report) -> list[str]:
-    return [f">{side.release}" for side in wording.sides(report)]
+    """Their names, unless those would crowd out the figures."""
+    names = [side.release for side in wording.sides(report)]
+    if max(map(len, names)) > _LONGEST_HEADER:
+        names = ["baseline", "candidate"][-len(names) :]
+    return [f">{name}" for name in names]
 
 
 def _score(value: float | None) -> Text:

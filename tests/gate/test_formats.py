@@ -310,6 +310,14 @@ def test_the_terminal_leads_with_the_verdict_and_needs_no_colour(screen, width):
     } <= set(lines)
 
 
+def test_long_names_leave_the_figures_whole_at_80_columns(screen):
+    long = report().slices[0].model_copy(update={"slice": "category=" + "figurative" * 6})
+    found = report(candidate=side("support-guard-2026-12-15.try-4f2a91c0"), slices=(long,))
+    shown = " ".join(screen(gate_tables.show, found, [], width=80).split())
+    assert "rows baseline candidate points" in shown
+    assert shown.count("450 90.0% ● 72.0% ◐ -18.0 -22.4 to -13.5 worse") == 2
+
+
 def test_scores_are_green_from_85_amber_from_70_and_red_below(screen):
     shown = screen(gate_tables.show, report(), [], colour=True)
     for colour, score in ((32, "85.0%"), (33, "72.0%"), (31, "69.9%")):
