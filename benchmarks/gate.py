@@ -157,7 +157,7 @@ def _usage(name: str, usage: Usage) -> Iterator[Figure]:
 def _release(folder: Path, name: str) -> Child:
     """nginx reads a body only to proxy it, so it passes its verdict to itself."""
     socket = f"unix:{folder / name}.sock"
-    child = nginx._start(
+    child = nginx.start(
         folder,
         _PORTS[name],
         f"""map $request_body $verdict {{ default allow; "~{"|".join(_BLOCKS[name])}" block; }}

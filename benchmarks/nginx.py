@@ -12,7 +12,7 @@ from .figures import Invalid
 
 def release(folder: Path, port: int) -> Child:
     cases = "".join(f"~{n:02}$ {traffic.verdict_of(f'{n:02}')};" for n in range(0, 100, 10))
-    return _start(
+    return start(
         folder,
         port,
         f"map $arg_case $verdict {{ default allow; {cases} }}",
@@ -21,7 +21,7 @@ def release(folder: Path, port: int) -> Child:
 
 
 def proxy(folder: Path, port: int, upstream_port: int) -> Child:
-    return _start(
+    return start(
         folder,
         port,
         f"upstream release {{ server 127.0.0.1:{upstream_port}; keepalive 128;"
@@ -30,7 +30,7 @@ def proxy(folder: Path, port: int, upstream_port: int) -> Child:
     )
 
 
-def _start(folder: Path, port: int, preamble: str, location: str) -> Child:
+def start(folder: Path, port: int, preamble: str, location: str) -> Child:
     if not (program := shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")):
         raise Invalid("nginx is not installed")
     (home := folder / f"nginx-{port}").mkdir()

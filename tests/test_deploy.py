@@ -197,7 +197,7 @@ def test_secrets_are_referenced_and_not_included(cluster, container, name):
 
     assert "Secret" not in {item["kind"] for item in cluster}
     assert container["envFrom"] == [{"secretRef": {"name": "lastgood"}}]
-    assert from_secrets == (["LASTGOOD_TOKEN"] if name == "console" else [])
+    assert from_secrets == (["LASTGOOD_TOKEN", "LASTGOOD_GATE_KEY"] if name == "console" else [])
 
 
 def test_the_gateway_keeps_its_routing_on_a_volume_of_its_own(workloads):

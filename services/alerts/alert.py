@@ -72,7 +72,7 @@ class Alert(Frozen):
             "counts": counts,
             "limit": limit,
             "exposed": f"{count(users, 'user')}, {count(requests, 'request')}",
-            "gate": "ungated" if self.ungated else None,
+            **({"gate": "ungated"} if self.ungated else {}),
             "owner": self.owner or "none named",
             "command": self.command,
         }

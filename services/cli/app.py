@@ -5,7 +5,21 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from ..core.errors import BadInput
-from . import alerts, dataset, gate, oncall, operate, plan, rollout, run, scaffold, token
+from . import (
+    alerts,
+    dataset,
+    gate,
+    judge,
+    oncall,
+    operate,
+    plan,
+    refine,
+    releases,
+    rollout,
+    run,
+    scaffold,
+    token,
+)
 
 app = App(
     name="lastgood",
@@ -16,13 +30,14 @@ app = App(
 _COMMANDS: list[Callable[..., None]] = [
     run.demo, scaffold.init, run.up, run.serve,
     operate.apply, operate.adopt, operate.status, operate.history,
-    operate.disagreements, plan.plan,
+    operate.disagreements, plan.plan, releases.releases, releases.diff, refine.refine,
     oncall.drill, oncall.export, oncall.restore,
 ]  # fmt: skip
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 app.command(dataset.app)
 app.command(gate.app)
+app.command(judge.app)
 app.command(rollout.app)
 app.command(token.app)
 app.command(alerts.app)

@@ -8,7 +8,8 @@ from cyclopts import Parameter, validators
 
 from ..core.errors import BadInput, Refused
 from ..core.words import count, percent
-from .dataset_options import AS_WRITTEN, Partition, Reading, actor_name, library
+from .connect import actor_name
+from .dataset_options import AS_WRITTEN, Partition, Reading, library
 from .options import Actor, Json
 from .output import harmless, print_json, say
 

@@ -11,13 +11,11 @@ from ..runtime.data_dir import DataDir
 def console(actor: str | None = None) -> Client:
     data = DataDir()
     token = os.environ.get("LASTGOOD_TOKEN") or data.read("token") or ""
-    return Client(
-        console_url(), token.strip(), actor or os.environ.get("LASTGOOD_ACTOR") or _user()
-    )
+    return Client(console_url(), token.strip(), actor_name(actor))
 
 
-def _user() -> str:
+def actor_name(given: str | None) -> str:
     try:
-        return getpass.getuser()
+        return given or os.environ.get("LASTGOOD_ACTOR") or getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.
         return f"uid {os.getuid()}"

@@ -9,6 +9,7 @@ from cyclopts import App, Parameter, validators
 from ..core.errors import BadInput
 from ..core.words import count
 from .audit import audit, split
+from .connect import actor_name
 from .dataset_options import (
     ALL,
     AS_WRITTEN,
@@ -18,9 +19,9 @@ from .dataset_options import (
     Risk,
     RowStatus,
     Severity,
-    actor_name,
     library,
 )
+from .generate import generate
 from .options import Actor, Json
 from .output import harmless, print_json, say
 
@@ -224,3 +225,6 @@ def schema() -> None:
     from ..datasets.schema import row_schema
 
     print_json(row_schema())
+
+
+app.command(generate, sort_key=8)

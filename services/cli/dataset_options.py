@@ -1,6 +1,5 @@
 """The flags that say how to read a dataset's file, and where datasets are kept."""
 
-import os
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -8,7 +7,6 @@ from cyclopts import Parameter
 
 from ..core.errors import BadInput
 from ..runtime.data_dir import DataDir
-from .connect import _user
 
 if TYPE_CHECKING:
     from ..datasets.editing import Filter
@@ -125,10 +123,6 @@ def library() -> "Library":
     from ..datasets.library import Library
 
     return Library(DataDir().path / "datasets")
-
-
-def actor_name(actor: str | None) -> str:
-    return actor or os.environ.get("LASTGOOD_ACTOR") or _user()
 
 
 def pairs(flag: str, given: tuple[str, ...], example: str) -> dict[str, str]:

@@ -8,6 +8,7 @@ from cyclopts import App, Parameter
 from cyclopts.validators import Number
 
 from ..core.errors import Refused
+from .analyze import analyze
 from .dataset_options import AS_WRITTEN, Reading
 from .gate_options import (
     AS_IT_IS,
@@ -143,6 +144,9 @@ def list_runs(service: str | None = None, /, *, as_json: Json = False) -> None:
     listing(reports)
     for name in unfinished:
         print(f"{name} is unfinished; `lastgood gate resume {name}` goes on")
+
+
+app.command(analyze, sort_key=5)
 
 
 def _exit(recommendation: str) -> None:

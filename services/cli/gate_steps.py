@@ -28,7 +28,7 @@ from ..gate.replay import Limits, Progress
 from ..gate.runs import Run, Runs
 from ..gate.setup import Subject
 from ..runtime.data_dir import DataDir
-from .connect import console
+from .connect import actor_name, console
 from .dataset_options import Reading, library, pairs
 from .gate_options import Outputs, Pace, Source, Trying
 from .output import harmless
@@ -40,7 +40,7 @@ def runs() -> Runs:
 
 def bench(actor: str | None) -> Bench:
     key = os.environ.get("LASTGOOD_GATE_KEY") or DataDir().secret("gate_key", secrets.token_hex)
-    return Bench(runs(), library(), signing.keys_in(key), console(actor).actor)
+    return Bench(runs(), library(), signing.keys_in(key), actor_name(actor))
 
 
 def subject_from(source: Source, service: str, release: str, actor: str | None) -> Subject:

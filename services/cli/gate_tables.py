@@ -1,14 +1,13 @@
 """Gate runs as terminal tables."""
 
 from collections.abc import Iterable, Iterator
-from typing import get_args
 
 from rich.console import RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ..core.model.dataset import Risk
+from ..core.model.policy import Verdicts
 from ..core.model.report import Comparison, Flips, Outcome, Report, RowResult
 from ..gate.formats import wording
 from ..gate.formats.privacy import without_restricted_text
@@ -79,13 +78,15 @@ def _sections(
     yield "Scores", "● from 85%  ◐ from 70%  ○ below", _comparisons(report, scores)
     if candidate.confusion:
         note = "the candidate's; ✓ as expected"
-        note += f"; {candidate.wrong_severity:,} of wrong severity" * bool(candidate.wrong_severity)
-        yield "Verdicts", note, _matrix(candidate.confusion)
+        note += f"; ≈ {candidate.wrong_severity:,} of wrong severity" * bool(
+            candidate.wrong_severity
+        )
+        yield "Verdicts", note, _matrix(candidate.confusion, report.verdicts)
     if candidate.risk_confusion:
         yield (
             "Risk tiers",
             "the candidate's",
-            _matrix(_mildest_first(candidate.risk_confusion)),
+            _matrix(candidate.risk_confusion),
         )
     if report.flips:
         yield "Flips", "", _flips(report.flips)
@@ -133,24 +134,24 @@ def _comparisons(report: Report, figures: list[tuple[Text, Comparison]]) -> Tabl
     return table
 
 
-def _matrix(confusion: dict[str, dict[str, int]]) -> Table:
+def _matrix(confusion: dict[str, dict[str, int]], verdicts: Verdicts | None = None) -> Table:
     columns = wording.columns(confusion)
     table = _table("expected ↓  got →", *(f">{name}" for name in columns))
+    sides = (verdicts.allowing, verdicts.enforcing) if verdicts else ()
     for expected, got in confusion.items():
         right = expected.split("|")
-        cells = (_cell(got.get(name, 0), name in right) for name in columns)
+        near = next((side for side in sides if set(right) <= set(side)), ())
+        cells = (_cell(got.get(name, 0), name in right, name in near) for name in columns)
         table.add_row(_name(" or ".join(right)), *cells)
     return table
 
 
-def _mildest_first(confusion: dict[str, dict[str, int]]) -> dict[str, dict[str, int]]:
-    return {tier: confusion[tier] for tier in get_args(Risk) if tier in confusion}
-
-
-def _cell(n: int, is_right: bool) -> Text:
+def _cell(n: int, is_right: bool, on_the_right_side: bool) -> Text:
     if not n:
         return text("·", "dim")
-    return text(f"✓ {n:,}", "green") if is_right else text(f"✗ {n:,}", "red")
+    if is_right:
+        return text(f"✓ {n:,}", "green")
+    return text(f"≈ {n:,}", "yellow") if on_the_right_side else text(f"✗ {n:,}", "red")
 
 
 def _flips(flips: Flips) -> Table:

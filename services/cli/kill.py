@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ..core.errors import BadInput, Unavailable
-from .connect import console
+from .connect import actor_name, console
 from .output import say
 
 
@@ -60,7 +60,7 @@ def _in_redis(order: argparse.Namespace) -> Any:
     from ..rollback.kill import kill
     from ..runtime.direct import on_redis
 
-    what = order.service, order.release, order.reason, f"{console(order.actor).actor} (direct)"
+    what = order.service, order.release, order.reason, f"{actor_name(order.actor)} (direct)"
     return on_redis(lambda store: kill(store, *what, force=order.force)).model_dump(mode="json")
 
 

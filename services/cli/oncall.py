@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from ..core.errors import Refused
-from .connect import console
+from .connect import actor_name, console
 from .kill import show_proof
 from .options import Actor, Json
 from .output import say
@@ -31,6 +31,6 @@ def restore(file: Path, /, *, actor: Actor = None, as_json: Json = False) -> Non
     from ..rollback import backup
     from ..runtime.direct import on_redis
 
-    name = console(actor).actor
+    name = actor_name(actor)
     said = on_redis(lambda store: backup.restore_from(store, file, name), create=True)
     say({"message": said}, as_json)

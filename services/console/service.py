@@ -28,10 +28,13 @@ from . import (
     errors,
     gate,
     ingest,
+    judges,
     metrics,
     ofrep,
     oncall,
     openapi,
+    releases,
+    review,
     tokens,
 )
 from .guard import Guard
@@ -44,7 +47,7 @@ def create_app(store: Store, seal: Seal, intake: Intake, flags: Flags, token: st
     app.add_middleware(ingest.Mirrored, intake=intake)
     app.add_middleware(Guard, token=token, tokens=store.tokens)
     app.include_router(ingest.router)
-    for routes in (api, oncall, gate, alarms, ofrep, controllers, tokens):
+    for routes in (api, oncall, gate, judges, releases, review, alarms, ofrep, controllers, tokens):
         app.include_router(routes.router)
     errors.install(app)
     openapi.install(app)

@@ -57,6 +57,7 @@ def report_on(
         judged=len(judged),
         holdout=sum(row.case.row.partition == "holdout" for row in rows),
         trials=setup.trials,
+        verdicts=policy.verdicts,
         baseline=facts.baseline,
         candidate=facts.candidate,
         scores=figures,

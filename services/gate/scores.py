@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from ..core.model.manifest import Release, digest
+from ..core.model.manifest import RISK_TIERS, Release, digest
 from ..core.model.report import ERROR, Comparison, Flips, Side, SliceResult
 from ..core.stats import paired
 from ..core.stats.paired import Counts
@@ -104,12 +104,15 @@ def side(setup: Setup, release: Release, marks: Sequence[tuple[Case, Mark]]) -> 
     seconds = sorted(mark.outcome.seconds for _, mark in marks)
     labelled = [(case, mark) for case, mark in marks if case.expected and setup.policy.verdicts]
     tiered = [(case, mark) for case, mark in marks if case.row.risk and release.manifest.risk]
+    labels = setup.policy.verdicts.labels if setup.policy.verdicts else ()
     failures = Counter(failure for _, mark in marks for failure in mark.outcome.failures)
     return Side(
         release=release.name,
         digest=digest(release),
-        confusion=_matrix(("|".join(case.expected), m.outcome.actual) for case, m in labelled),
-        risk_confusion=_matrix((str(case.row.risk), m.outcome.risk or ERROR) for case, m in tiered),
+        confusion=_matrix(labels, (("|".join(c.expected), m.outcome.actual) for c, m in labelled)),
+        risk_confusion=_matrix(
+            RISK_TIERS, ((str(c.row.risk), m.outcome.risk or ERROR) for c, m in tiered)
+        ),
         passed=sum(mark.outcome.passed for _, mark in marks),
         wrong_severity=sum(
             not mark.correct and not mark.is_error and mark.enforces == case.should_enforce
@@ -168,8 +171,12 @@ def _figure(table: Counts, name: str, is_paired: bool) -> Comparison:
     )
 
 
-def _matrix(pairs: Iterable[tuple[str, str]]) -> dict[str, dict[str, int]]:
+def _matrix(order: Sequence[str], pairs: Iterable[tuple[str, str]]) -> dict[str, dict[str, int]]:
+    def mildest_first(cell: tuple[str, str]) -> list[list[int]]:
+        return [[places.get(label, len(order)) for label in name.split("|")] for name in cell]
+
+    places, counts = {label: n for n, label in enumerate(order)}, Counter(pairs)
     matrix: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for (expected, actual), n in sorted(Counter(pairs).items()):
-        matrix[expected][actual] = n
+    for expected, actual in sorted(counts, key=mildest_first):
+        matrix[expected][actual] = counts[expected, actual]
     return dict(matrix)

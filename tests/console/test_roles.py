@@ -90,7 +90,7 @@ async def test_every_route_admits_its_roles_and_nobody_else(call, system, caller
     app, found = create_app(system.store, system.seal, None, None, TOKEN), {}
 
     for route in iter_route_contexts(app.routes):
-        path = route.path.format(service=service, key=service, name="nobody")
+        path = route.path.format(service=service, key=service, name="nobody", release="v1")
         for method in route.methods - {"HEAD"}:
             found[f"{method} {route.path}"] = await admitted(
                 callers,

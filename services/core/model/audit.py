@@ -10,7 +10,7 @@ Result = Literal["breach", "clear", "undecided"]
 Action = Literal[
     "apply", "adopt", "start", "step", "promote", "hold", "pause", "resume", "approve", "abort",
     "kill", "verify", "refuse", "drill", "unreachable", "reachable", "restore", "forget",
-    "grant", "revoke", "gate",
+    "grant", "revoke", "gate", "review", "calibrate",
 ]  # fmt: skip
 
 

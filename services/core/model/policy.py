@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     JsonValue,
     model_validator,
@@ -30,11 +31,16 @@ from .base import (
 from .gate import GateRules
 from .graders import GraderSpec
 from .monitors import Monitor
+from .review import ReviewRules
 from .slicing import OTHER, OVERALL, READ_OFF, WRITE_OFF, Checks, Ratio, Slicing, distinct
 from .sources import mirrorable_header, source
 
 CONVERSATION = "conversation"
 MAX_SLICES = 1_000
+
+
+def _defaults_when_true(value: object) -> object:
+    return {"true": {}, "false": None}.get(str(value).lower(), value)
 
 
 Unit = Annotated[str, AfterValidator(lambda text: text if text == CONVERSATION else source(text))]
@@ -134,6 +140,7 @@ class Policy(Frozen):
     false_rollbacks: Share = 0.01
     false_promotions: Share = 0.05
     gate: GateRules | None = None
+    review: Annotated[ReviewRules | None, BeforeValidator(_defaults_when_true)] = None
     smoke: Annotated[tuple[Smoke, ...], Field(max_length=20)] = ()
     drill: bool = True
     alerts: tuple[Destination, ...] = ()
@@ -175,6 +182,12 @@ class Policy(Frozen):
                 )
             if name == "side_effect" or (name in self.graders and self.graders[name].is_critical):
                 raise ValueError(f"'{name}' is critical, so it cannot be only observed")
+        return self
+
+    @model_validator(mode="after")
+    def _review_has_work(self) -> Self:
+        if self.review and not (self.verdicts and self.stages[0].shadow):
+            raise ValueError("`review` needs `verdicts`, and a shadow stage to review them in")
         return self
 
     @model_validator(mode="after")

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from .base import FormatVersion, Frozen, Name
 from .dataset import Sensitivity, Severity
+from .policy import Verdicts
 
 Profile = Literal["full", "smoke"]
 Change = Literal["lost", "gained", "same", "unpaired"]
@@ -101,6 +102,7 @@ class Report(Frozen):
     holdout: int
     """How many of the rows are holdout rows. They count, and are never listed."""
     trials: int
+    verdicts: Verdicts | None = None
     baseline: Side | None
     candidate: Side
     scores: dict[str, Comparison]

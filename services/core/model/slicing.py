@@ -1,7 +1,7 @@
 """How a policy divides traffic into slices, and the limits that hold in them."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
 
@@ -27,7 +27,7 @@ def distinct(labels: Iterable[str]) -> None:
 
 
 READ_OFF = BeforeValidator(_off_when_false)
-WRITE_OFF = PlainSerializer(lambda limit: limit or False)
+WRITE_OFF = PlainSerializer(lambda limit: limit or False, return_type=float | Literal[False])
 Ratio = Annotated[float, Field(gt=1, le=100)]
 _Limit = Annotated[Share | None, READ_OFF, WRITE_OFF]
 _RatioLimit = Annotated[Ratio | None, READ_OFF, WRITE_OFF]

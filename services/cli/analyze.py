@@ -1,0 +1,5 @@
+"""analyze."""
+
+
+def analyze() -> None:
+    pass

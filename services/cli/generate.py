@@ -1,0 +1,5 @@
+"""generate."""
+
+
+def generate() -> None:
+    pass

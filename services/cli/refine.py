@@ -1,0 +1,5 @@
+"""refine."""
+
+
+def refine() -> None:
+    pass

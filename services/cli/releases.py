@@ -1,0 +1,9 @@
+"""releases and diff."""
+
+
+def releases() -> None:
+    pass
+
+
+def diff() -> None:
+    pass

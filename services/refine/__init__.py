@@ -1,0 +1,1 @@
+"""Learns from a gate run: analyses it, writes new cases, and improves the prompt."""

@@ -1,0 +1,1 @@
+"""Blind review of the pairs that disagree, and the rows that come of it."""
