@@ -7,12 +7,14 @@ from functools import cached_property
 from ..core.model.audit import Finding
 from ..core.model.evidence import Evidence
 from ..core.model.policy import Policy
+from ..core.model.review import REVIEWED_CHECKS, subject
 from ..core.model.state import Hold, Rollout
 from ..core.stats.judge import Findings
 from ..core.stats.outcomes import OutcomeFinding, outcome_findings
 from ..core.stats.table import table
 from . import incidents
 from .monitors import Standing, standing
+from .questions import Question, question
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,41 @@ class Situation:
         for finding in self._unpaired:
             if finding.result == "breach" and not finding.observed:
                 return finding
-        row = self.findings.worst_breach
-        return None if row is None else self._paired[row]
+        if (row := self.findings.worst_breach) is None:
+            return None
+        if not self.questions:
+            return self._paired[row]
+        under_review = [question.flips for question in self.questions]
+        others = (row for row in self._paired.values() if row not in under_review)
+        rows = (*(question.harm for question in self.questions), *others)
+        return next((row for row in rows if row.result == "breach" and not row.observed), None)
 
     @property
     def table(self) -> tuple[Finding, ...]:
-        return (*self._unpaired, *self._paired.values())
+        harms = (question.harm for question in self.questions)
+        return (*self._unpaired, *harms, *self._paired.values())
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        """What review must settle before any user is exposed, the overall checks first.
+
+        Once flips are known to be the rule, a slice that only looks past its limit is asked about
+        too, since it would breach later, when review is no longer offered.
+        """
+        rollout, hold = self.rollout, self.hold
+        begun = rollout.reviewed or (hold and hold.kind == "review")
+        if not self.policy.review or rollout.canary:
+            return []
+        if not begun and self.findings.worst_breach is None:
+            return []
+        return [
+            question(self.policy, self.evidence, row, len(self.findings.judge.tests))
+            for row in self._paired.values()
+            if row.check in REVIEWED_CHECKS
+            and not row.observed
+            and subject(row.check, row.slice) not in rollout.reviewed
+            and (row.result == "breach" or (row.estimate or 0) > row.limit)
+        ]
 
     @cached_property
     def outcomes(self) -> list[OutcomeFinding]:

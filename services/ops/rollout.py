@@ -83,6 +83,8 @@ async def resume(context: Context, service: str, reason: str | None = None) -> O
             raise Refused(f"{rollout.candidate} is not held")
         if state.hold.awaits_approval:
             raise Refused(f"{state.hold.why}; run `lastgood rollout approve {service}`")
+        if state.hold.kind == "review":
+            raise Refused(f"{state.hold.why}; only a review ends that, or an abort")
         message = f"{rollout.candidate} {_signed('resumed', context, reason)}"
         if state.hold.kind == "paused":
             return Change(state.but(hold=None), "resume", message)
@@ -114,7 +116,9 @@ async def approve(
             raise Refused(
                 f"{breach.check} {where(breach.slice)} is breached; no approval passes that"
             )
-        if state.hold and not state.hold.awaits_approval:
+        if questions := [question for question in at.questions if question.is_breached]:
+            raise Refused(f"{questions[0].asks}; no approval passes that")
+        if state.hold and not state.hold.awaits_approval and state.hold.kind != "review":
             raise Refused(f"{rollout.candidate} is held ({state.hold.why}); resume it first")
         if not state.hold and not early:
             raise Refused(

@@ -98,7 +98,9 @@ class Inspector:
             if why := _differences(trial, grades):
                 if span := tracing.current.get():
                     span.note(differs=",".join(why))
-                await self._sampler.offer(exchange, slices, why, trial.baseline, trial.candidate)
+                await self._sampler.offer(
+                    exchange, slices, why, trial.baseline, trial.candidate, trial.weight
+                )
 
     def skip(self, job: Job, reason: str) -> None:
         if job.exchange.trace:

@@ -10,7 +10,7 @@ from ..core.bus.seal import Seal
 from ..core.grading.examiner import Reading
 from ..core.model.disagreement import Disagreement, Shown
 from ..core.model.events import TICK, Exchange
-from ..core.model.evidence import FAILED, REJECTED
+from ..core.model.evidence import FAILED, REJECTED, Weight
 from ..core.model.policy import Policy
 from ..core.model.slicing import OVERALL
 from ..core.outage import Outage
@@ -38,6 +38,7 @@ class Sampler:
         why: list[str],
         baseline: Reading | None,
         candidate: Reading,
+        weight: int = Weight.FULL,
     ) -> None:
         # A critical failure ends the rollout, so it must be there to see.
         critical = any(s.is_critical for name, s in self._policy.graders.items() if name in why)

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from .monitors import Reading
+from .review import Count
 from .slicing import OVERALL
 from .status import Coverage, Exposure
 
@@ -205,6 +206,8 @@ class Evidence:
     """By number, from 1."""
     readings: dict[str, Reading] = field(default_factory=dict)
     """By monitor."""
+    reviews: dict[str, Count] = field(default_factory=dict)
+    """By check and slice."""
 
     @cached_property
     def totals(self) -> Counter[str]:
@@ -247,6 +250,9 @@ class Evidence:
                 skips[key.cell.removeprefix(skipped(""))] += n
         total = compared + failed + skips.total()
         return Coverage(eligible=total, compared=compared, failed=failed, skipped=dict(skips))
+
+    def in_slice(self, name: str) -> list[tuple[Key, int]]:
+        return self._by_slice[name]
 
     @cached_property
     def _by_slice(self) -> defaultdict[str, list[tuple[Key, int]]]:

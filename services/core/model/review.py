@@ -1,7 +1,7 @@
 """Blind review: what a policy asks for, what a reviewer sees, and what they say."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -15,9 +15,22 @@ Choice = Literal["a", "b", "both", "neither", "unsure"]
 Right = Literal["baseline", "candidate", "both", "neither", "unsure"]
 
 
+def subject(check: str, slice_name: str) -> str:
+    """Names one check's flips in one slice."""
+    return f"{check}|{slice_name}"
+
+
 class ReviewRules(Frozen):
     per_slice: Annotated[int, Field(ge=20, le=500)] = 150
     """How many of each check's flips are kept to be reviewed."""
+
+
+class Count(NamedTuple):
+    """Of one subject's flips, in the random order in which they were dealt."""
+
+    dealt: int = 0
+    harmful: int = 0
+    harmless: int = 0
 
 
 class Item(Frozen):

@@ -7,7 +7,14 @@ from .base import FormatVersion, Frozen
 
 Phase = Literal["idle", "shadow", "canary", "promoted", "rolled_back", "aborted"]
 HoldKind = Literal[
-    "paused", "approval", "undecided", "drill_failed", "blind", "unanswered", "model_changed"
+    "paused",
+    "approval",
+    "undecided",
+    "drill_failed",
+    "review",
+    "blind",
+    "unanswered",
+    "model_changed",
 ]
 
 
@@ -29,6 +36,8 @@ class Rollout(Frozen):
     """The gate run that let it begin. Without one it is ungated."""
     mix: dict[str, float] = {}
     """That run's share of rows in each slice."""
+    reviewed: dict[str, float] = {}
+    """The rates of flips that review found harmless, by check and slice."""
     drilled: int | None = None
     """The step in which a drill last passed."""
     canary: float

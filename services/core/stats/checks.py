@@ -1,12 +1,13 @@
 """What each check makes of one counted cell: 1 if the candidate did worse, -1 if better, else 0."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from ..model.evidence import QUANTILES, Pair, Timing, Weight, score_of
 from ..model.policy import Policy
+from ..model.review import subject
 from ..protocols.apis import speaks_llm
 from .betting import Floats
 
@@ -122,11 +123,20 @@ class Test(NamedTuple):
         return _SAMPLES.get(self.check, "pair")
 
 
-def tests_of(policy: Policy) -> Iterator[Test]:
+def is_flip(check: str, pair: Pair, enforcing: int) -> bool | None:
+    """Whether the candidate's verdict moved as the check fears; None if it is no sample."""
+    score = _OF_PAIRS[check](pair._replace(again=pair.baseline), enforcing)
+    return score and score.toward_clear == 1
+
+
+def tests_of(policy: Policy, reviewed: Mapping[str, float]) -> Iterator[Test]:
+    """A rate of flips that review found harmless stands in for the policy's limit."""
     llm = speaks_llm(policy)
     for name in policy.slice_names:
         for check, limit in policy.limits(name).items():
-            if check == "latency":
+            if (level := reviewed.get(subject(check, name))) is not None:
+                yield from [Test(Series(check), name, level)] * (level < 1)
+            elif check == "latency":
                 for timed in ("latency", "first_token") if llm else ("latency",):
                     yield from (Test(Series(timed, q, limit), name, limit) for q in QUANTILES)
             elif llm or check not in (*_ONLY_SOME_TRAFFIC, "tool_use", "refusals"):

@@ -1,6 +1,7 @@
 """Runs every test of a policy on a rollout's evidence."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -34,9 +35,9 @@ class Need(NamedTuple):
 class Judge:
     """A policy's tests, each with its share of the budget for false rollbacks."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, reviewed: Mapping[str, float] = {}) -> None:
         self.policy = policy
-        self.tests = tests = list(tests_of(policy))
+        self.tests = tests = list(tests_of(policy, reviewed))
         self.scorer = Scorer(policy, tests)
         self.means = np.array([test.highest_mean for test in tests], float)
         self.returns = betting.log_returns(self.means)
