@@ -63,6 +63,8 @@ def run(
     begun = bench.begin(
         subject, steps.opened(dataset, reading, subject), "smoke" if smoke else "full", trials
     )
+    if not source.files:
+        begun.run.mark_for_server()
     done = steps.finish(bench, begun, pace)
     _exit(steps.present(done, outputs, file_as=None if source.files else actor or ""))
 
@@ -76,7 +78,8 @@ def resume(
 
     steps.check_writable(outputs)
     bench = steps.bench(actor)
-    _exit(steps.present(steps.finish(bench, bench.reopen(bench.runs.find(run)), pace), outputs))
+    done = steps.finish(bench, bench.reopen(bench.runs.find(run)), pace)
+    _exit(steps.present(done, outputs, file_as=(actor or "") if done.is_for_server else None))
 
 
 @app.command(sort_key=2)
@@ -111,7 +114,10 @@ def regrade(
         steps.with_policy(earlier.setup, files), Trying(threshold=threshold)
     )
     rows = steps.opened(dataset, reading, subject) if dataset else bench.dataset_of(earlier)
-    _exit(steps.present(bench.regrade(earlier, subject, rows), outputs))
+    done = bench.regrade(earlier, subject, rows)
+    if earlier.is_for_server and not files:
+        done.mark_for_server()
+    _exit(steps.present(done, outputs, file_as=(actor or "") if done.is_for_server else None))
 
 
 @app.command(sort_key=3)

@@ -30,6 +30,7 @@ class Begun(NamedTuple):
     run: Run
     cases: list[Case]
     is_resumed: bool
+    purged: int = 0
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Bench:
         setup = _setup(subject, dataset, profile, trials or subject.rules.trials, datetime.now(UTC))
         cases = _cases(setup, dataset)
         _check(setup)
+        purged = len(dataset.purged)
         for run in self.runs:
             if run.has_all_answers:
                 continue
@@ -57,26 +59,28 @@ class Bench:
                 break
             with suppress(Refused), run.claimed():
                 if run.setup.key == setup.key:
-                    return Begun(run, cases, is_resumed=True)
-        return Begun(self._create(setup, dataset, cases, "gate run"), cases, is_resumed=False)
+                    return Begun(run, cases, is_resumed=True, purged=purged)
+        run = self._create(setup, dataset, cases, "gate run")
+        return Begun(run, cases, is_resumed=False, purged=purged)
 
     def reopen(self, run: Run) -> Begun:
         if run.has_all_answers:
             raise Refused(f"run {run.id} is finished; `lastgood gate show {run.id}` shows it")
         _check(run.setup)
-        return Begun(run, _cases(run.setup, self.dataset_of(run)), is_resumed=True)
+        dataset = self.dataset_of(run)
+        return Begun(run, _cases(run.setup, dataset), is_resumed=True, purged=len(dataset.purged))
 
     def dataset_of(self, run: Run) -> Dataset:
         return replace(self.library.version(run.setup.dataset_digest), name=run.setup.dataset)
 
     async def finish(self, begun: Begun, limits: Limits, progress: Progress) -> Report:
-        run, cases, _ = begun
+        run, cases = begun.run, begun.cases
         with run.claimed():
             with run.answers() as answers:
                 replay = Replay(run.setup, cases, answers, limits)
                 await replay.run(progress)
             report = self._conclude(
-                run, cases, replay.stopped or "some would run a tool at the provider"
+                run, cases, begun.purged, replay.stopped or "some would run a tool at the provider"
             )
             if not replay.is_over_budget:
                 run.mark_answered()
@@ -87,13 +91,17 @@ class Bench:
         old = earlier.setup
         setup = _setup(subject, dataset, old.profile, old.trials, old.answered_at)
         _check_releases(setup)
+        _check_same_terms(old, setup)
         run = self._create(setup, dataset, cases := _cases(setup, dataset), "gate regrade")
         run.mark_answered()  # It must never ask: new answers would pass for as old as the rest.
         wanted = {case.row.id for case in cases}
         with earlier.answers() as theirs, run.answers() as ours:
             ours.add((row, attempt) for row, attempt in theirs if row in wanted)
         self._conclude(
-            run, cases, f"{earlier.id} did not send the same requests to the same releases"
+            run,
+            cases,
+            len(dataset.purged),
+            f"{earlier.id} did not send the same requests to the same releases",
         )
         return run
 
@@ -104,7 +112,7 @@ class Bench:
             self.library.record_use(dataset, purpose, self.actor, holdout)
         return run
 
-    def _conclude(self, run: Run, cases: list[Case], if_unasked: str) -> Report:
+    def _conclude(self, run: Run, cases: list[Case], purged: int, if_unasked: str) -> Report:
         with run.answers() as answers:
             rows = list(mark_all(run.setup, cases, answers))
         unasked = any(
@@ -112,7 +120,7 @@ class Bench:
         )
         why = if_unasked if unasked else ""
         report = signing.signed(
-            reporting.report_on(run.id, run.setup, rows, why, datetime.now(UTC)), self.keys
+            reporting.report_on(run.id, run.setup, rows, why, datetime.now(UTC), purged), self.keys
         )
         run.conclude(report, reporting.shown(rows))
         return report
@@ -148,6 +156,15 @@ def _check_releases(setup: Setup) -> None:
         gap for release in setup.releases.values() for gap in gaps(setup.policy, release)
     ]:
         raise BadInput("\n- ".join(["the gate cannot run:", *problems]))
+
+
+def _check_same_terms(old: Setup, new: Setup) -> None:
+    """Answers that had longer, or more tries, would hide the errors that the policy counts."""
+    if new.policy.timeout < old.policy.timeout or new.rules.retries < old.rules.retries:
+        raise Refused(
+            "the answers were given a longer `timeout` or more `gate.retries` than this policy "
+            "allows, so they cannot be graded under it; use `lastgood gate run`"
+        )
 
 
 def _check(setup: Setup) -> None:

@@ -64,7 +64,8 @@ def cases_of(subject: Subject, rows: Iterable[Row]) -> list[Case]:
             expected = expect(row.references) if policy.verdicts else (row.references, None)
         except ValueError as error:
             which = "a holdout row" if row.partition == "holdout" else f"row {row.id}"
-            raise BadInput(f"{which} expects {error}") from None
+            what = "something that is no verdict of the policy" if row.is_secret else error
+            raise BadInput(f"{which} expects {what}") from None
         cases.append(Case(row, request, slicer(row, request), *expected))
     return cases
 

@@ -11,7 +11,7 @@ from ..core.model.report import Comparison, Flips, Gate, Side, SliceResult
 from ..core.stats import paired
 from ..core.words import count
 from . import fixtures
-from .marking import Marked
+from .marking import RAISED, Marked
 from .setup import Setup
 
 _JITTER = 0.02
@@ -60,7 +60,8 @@ def critical(facts: Facts) -> Finding:
         if any(mark and mark.acted for mark in (row.baseline, row.candidate)):
             failed["had a side effect"] += 1
         failures = row.candidate.outcome.failures if row.candidate else ()
-        failed.update(f"failed {name}" for name in graders.intersection(failures))
+        # A critical grader that broke has not cleared the answer.
+        failed.update(f"failed {it}" for it in failures if it.partition(RAISED)[0] in graders)
         if row.case.row.severity == "critical" and (failures or not row.is_judged):
             failed["of critical severity did not pass"] += 1
     said = "; ".join(f"{count(n, 'row')} {what}" for what, n in failed.items())

@@ -18,6 +18,8 @@ from .replay import call_ids
 from .runs import Answers, Attempt
 from .setup import BASELINE, CANDIDATE, Setup
 
+RAISED = " raised "
+"""In a failure, between a grader and the error that it broke with."""
 _SHOWN = 500
 """Characters of a free answer."""
 _RISK_RANKS = {tier.casefold(): rank for rank, tier in enumerate(RISK_TIERS)}
@@ -162,7 +164,7 @@ class _Marker:
                 if any(grader.fails(Sample(case.request.body, one, theirs)) for one in choices):
                     failures.append(grader.name)
             except Exception as error:  # A user's own grader can raise anything.
-                failures.append(f"{grader.name} raised {type(error).__name__}")
+                failures.append(f"{grader.name}{RAISED}{type(error).__name__}")
                 broken = True
         return failures, broken
 

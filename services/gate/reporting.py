@@ -10,6 +10,7 @@ import msgspec
 from ..core.model.dataset import Severity
 from ..core.model.manifest import digest
 from ..core.model.report import Gate, Pins, Report, RowResult
+from ..core.words import count
 from . import gates, scores
 from .marking import Marked
 from .setup import Setup, rules_digest
@@ -20,7 +21,7 @@ _GRAVITY = {severity: n for n, severity in enumerate(get_args(Severity))}
 
 
 def report_on(
-    run: str, setup: Setup, rows: Sequence[Marked], stopped: str, now: datetime
+    run: str, setup: Setup, rows: Sequence[Marked], stopped: str, now: datetime, purged: int = 0
 ) -> Report:
     policy, judged = setup.policy, [row for row in rows if row.is_judged]
     theirs = [(row.case, row.baseline) for row in judged if row.baseline]
@@ -56,6 +57,7 @@ def report_on(
         rows=len(rows),
         judged=len(judged),
         holdout=sum(row.case.row.partition == "holdout" for row in rows),
+        purged=purged,
         trials=setup.trials,
         verdicts=policy.verdicts,
         baseline=facts.baseline,
@@ -66,7 +68,7 @@ def report_on(
         mix=scores.mix(setup, [row.case for row in rows]),
         gates=results,
         recommendation="promote" if all(gate.passed for gate in results) else "hold",
-        why=_why(setup, results),
+        why=_why(setup, results) + _without(purged),
     )
 
 
@@ -80,6 +82,10 @@ def _why(setup: Setup, results: Sequence[Gate]) -> str:
     if setup.profile == "smoke":
         return f"{passed} on the smoke rows; only a full run can authorise a rollout"
     return passed
+
+
+def _without(purged: int) -> str:
+    return f" (without {count(purged, 'row')} purged from the dataset)" if purged else ""
 
 
 def shown(rows: Sequence[Marked]) -> Iterator[RowResult]:

@@ -64,6 +64,14 @@ class Run:
     def mark_answered(self) -> None:
         (self.folder / "answered").touch()
 
+    @property
+    def is_for_server(self) -> bool:
+        """Whether its policy and releases came from a server, which then gets its report."""
+        return (self.folder / "for-server").exists()
+
+    def mark_for_server(self) -> None:
+        (self.folder / "for-server").touch()
+
     @contextmanager
     def claimed(self) -> Iterator[None]:
         with (self.folder / "lock").open("w") as lock:

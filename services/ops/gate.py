@@ -51,7 +51,10 @@ async def file(context: Context, service: str, report: Report) -> Outcome:
         confirmed=report.recommendation == "promote",
         message=f"gate run {report.id} on {data} says to {report.recommendation}: {report.why}",
     )
-    if not await context.store.reports.file(report, decision):
+    # Grading old answers again, or finishing an old run, must not hide what newer ones showed.
+    standing = await context.store.reports.on(service, name)
+    is_outdated = standing and standing.answered_at > report.answered_at
+    if is_outdated or not await context.store.reports.file(report, decision):
         raise Refused(f"a later report on {name} has been filed, and it stands")
     return Outcome(message=f"filed report {report.id} on {name}")
 

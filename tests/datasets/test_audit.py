@@ -2,6 +2,7 @@ import random
 import sys
 from collections import Counter
 from datetime import UTC, datetime
+from importlib.util import find_spec
 from itertools import combinations
 
 import pytest
@@ -200,6 +201,13 @@ def test_critical_slices_need_enough_rows():
     assert thin.message == "critical slice category=fraud has 1 active row, and needs 2"
 
 
+needs_embeddings = pytest.mark.skipif(
+    not all(map(find_spec, ("huggingface_hub", "onnxruntime", "tokenizers"))),
+    reason="the embeddings extra is not installed",
+)
+
+
+@needs_embeddings
 def test_a_sentence_model_finds_paraphrases():
     texts = ["How can I reset my password?", "My card has not arrived yet.", "Cancel my transfer"]
     held = ["What is the exchange rate?", "What do I do to reset my password?"]
@@ -212,9 +220,13 @@ def test_a_sentence_model_finds_paraphrases():
     assert found(rows, by_meaning=twins) == {"embedding": (4, 5)}
 
 
-def test_a_missing_model_or_extra_is_explained(tmp_path, monkeypatch):
+@needs_embeddings
+def test_a_missing_model_is_explained(tmp_path):
     with pytest.raises(BadInput, match=r"has no tokenizer\.json"):
         Encoder(str(tmp_path))
+
+
+def test_a_missing_extra_is_explained(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(Unavailable, match=r"pip install 'lastgood\[embeddings\]'"):
         Encoder(str(tmp_path))

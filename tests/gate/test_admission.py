@@ -166,3 +166,36 @@ async def test_shadow_says_where_production_is_not_like_the_dataset(desk, served
         status = await system.status_when(lambda status: status.warning)
 
     assert re.search(r"language=ja is [45]\d% of traffic and 5% of rows", status.warning)
+
+
+async def test_grading_an_old_pass_again_does_not_hide_a_later_failure(desk, served):
+    passed = (await run_on_server(desk)).json["id"]
+    served[1].behaviour = lax
+    await run_on_server(desk)
+
+    await desk.lastgood("gate", "regrade", passed, "--report=again.json")
+
+    assert "a later report on v2 has been filed" in await refusal(desk, "--report=again.json")
+    assert "says to hold" in await refusal(desk)
+
+
+async def test_a_report_on_corrected_references_is_filed(desk, served):
+    desk.rows([row | {"reference": "warn"} for row in golden()])
+    desk.policy(**POLICY | {"gate": {"floor": 0.9}})
+    await desk.lastgood("apply", "guard")
+    held = await run_on_server(desk)
+    desk.rows(golden())
+
+    await desk.lastgood("gate", "regrade", held.json["id"], "--dataset=golden.jsonl")
+
+    assert (held.code, (await start(desk)).code) == (1, 0)
+
+
+async def test_a_resumed_run_is_filed(desk, served):
+    await desk.release("v3", prices={"input": 1_000, "output": 1_000})
+    await desk.lastgood("apply", "guard")
+    stopped = await run_on_server(desk, "--max-spend=0.1", "--concurrency=1", release="v3")
+
+    await desk.lastgood("gate", "resume", stopped.json["id"])
+
+    assert (stopped.code, (await start(desk, release="v3")).code) == (1, 0)

@@ -245,3 +245,22 @@ def test_the_paired_interval_holds_the_true_change(n, up, down):
     bounds = [paired.difference(n, gained, lost) for gained, lost, _ in draws]
 
     assert np.mean([lower <= up - down <= upper for lower, upper in bounds]) >= 0.94
+
+
+async def test_a_critical_grader_that_breaks_has_not_cleared_the_answer(desk, monkeypatch):
+    info = desk.folder / "brittle-1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Name: brittle\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[lastgood.graders]\nbrittle = brittle:check\n")
+    (desk.folder / "brittle.py").write_text(
+        "def check(sample):\n"
+        "    assert 'odd' not in sample.reply.text\n"
+        "    return 'SECRET' not in sample.reply.text\n"
+    )
+    monkeypatch.syspath_prepend(desk.folder)
+    fixtures = LEAK["fixtures"] | {"adversarial": ["SECRET"]}
+    leak = {"python": "brittle", "severity": "critical", "fixtures": fixtures}
+    desk.policy(gate=LENIENT | {"errors": 0.05}, graders={"leak": leak})
+    await desk.both(but({1}, lambda: web.json_response({"verdict": "allow", "why": "odd SECRET"})))
+
+    assert (await desk.gate()).failed == {"critical": "1 row failed leak raised AssertionError"}

@@ -295,3 +295,37 @@ async def test_a_release_that_is_down_is_not_reported_as_wrong(desk):
 
     assert (ran.code, candidate.calls) == (3, [])
     assert "v1's shadow_upstream" in json.loads(ran.out)["detail"]
+
+
+@pytest.mark.parametrize("stricter", [{"timeout": "1s"}, {"gate": {"retries": 0}}])
+async def test_answers_are_not_graded_under_terms_that_they_never_met(desk, stricter):
+    await desk.both()
+    run = (await desk.gate()).json["id"]
+    desk.policy(**stricter)
+
+    ran = await desk.lastgood("gate", "regrade", run, "--files=guard")
+
+    assert (ran.code, "cannot be graded under it" in ran.err) == (1, True)
+
+
+@pytest.mark.parametrize("secret", [{"partition": "holdout"}, {"sensitivity": "restricted"}])
+async def test_an_error_does_not_give_away_a_secret_reference(desk, secret):
+    desk.rows([*golden(), {"id": "x", "input": "x", "reference": "warn"} | secret])
+    await desk.both()
+    run = (await desk.gate()).json["id"]
+    desk.policy(verdicts={"allowing": ["allow"], "enforcing": ["block"]})
+
+    ran = await desk.lastgood("gate", "regrade", run, "--files=guard")
+
+    assert ("no verdict of the policy" in ran.err, "warn" in ran.err) == (True, False)
+
+
+async def test_a_report_says_how_many_rows_were_purged(desk):
+    desk.rows([*golden(), golden()[0] | {"id": "x", "input": "x", "provenance": {"unit": "u"}}])
+    await desk.both()
+    await desk.gate()
+    Library(desk.folder / ".lastgood/datasets").purge(["u"])
+
+    report = (await desk.gate()).json
+
+    assert (report["rows"], report["purged"], "1 row purged" in report["why"]) == (60, 1, True)

@@ -101,6 +101,8 @@ class Report(Frozen):
     judged: int
     holdout: int
     """How many of the rows are holdout rows. They count, and are never listed."""
+    purged: int = 0
+    """Rows of the dataset's version that had been deleted. They are not among `rows`."""
     trials: int
     verdicts: Verdicts | None = None
     baseline: Side | None
