@@ -152,6 +152,8 @@ def _next_step(
     match event:
         case "rollback" if finding and finding.check in _VERDICT_CHECKS:
             return ["disagreements", service, "--slice", finding.slice]
+        case "waiting" if decision.hold == "review":
+            return ["review", service]
         case "waiting" if decision.hold == "drill_failed":
             return ["drill", service]
         case "waiting" if decision.hold in ("approval", "undecided"):

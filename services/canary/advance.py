@@ -6,6 +6,7 @@ from datetime import timedelta
 from ..core.model.audit import Finding
 from ..core.model.state import HoldKind
 from . import incidents, rehearsal
+from .questions import Question
 from .situation import Situation
 from .waiting import missing_evidence
 
@@ -29,6 +30,13 @@ class Wait:
 
 
 @dataclass(frozen=True)
+class Accept:
+    """Review has shown these flips harmless, and the rollout goes on."""
+
+    settled: list[Question]
+
+
+@dataclass(frozen=True)
 class Rehearse:
     """Try the way back, before every user depends on it."""
 
@@ -38,7 +46,7 @@ class Step:
     """On to the next stage, or from the last one to promotion."""
 
 
-Transition = RollBack | Abort | Wait | Rehearse | Step
+Transition = RollBack | Abort | Wait | Accept | Rehearse | Step
 
 
 def advance(at: Situation) -> Transition | None:
@@ -54,6 +62,14 @@ def advance(at: Situation) -> Transition | None:
         return Wait("unanswered", f"nobody answered for a day ({at.hold.why}); resume or abort it")
     if change := incidents.model_change(at.evidence, at.rollout.models_since):
         return None if held == "model_changed" else Wait("model_changed", change)
+    if unsettled := at.unsettled:
+        return (
+            None
+            if held == "review"
+            else Wait("review", f"{unsettled[0].asks}: run `lastgood review {at.policy.service}`")
+        )
+    if at.questions or held == "review":
+        return Accept(at.questions)
     if at.seconds_left > 0 or held == "drill_failed":
         return None
 

@@ -7,7 +7,8 @@ from ..core.model.audit import Action, Decision, Finding
 from ..core.model.policy import Policy
 from ..core.model.state import Hold, HoldKind, Rollout, ServiceState
 from ..core.model.status import Exposure
-from ..core.words import count, figure, limit, where
+from ..core.words import count, figure, limit, percent, where
+from .questions import Question
 
 
 class Change(NamedTuple):
@@ -59,6 +60,21 @@ def hold(state: ServiceState, kind: HoldKind, why: str, now: datetime) -> Change
     held = state.but(hold=Hold(kind=kind, why=why, since=now))
     message = f"{state.rollout.candidate} held at {held.percent:g}% of users: {why}"
     return Change(held, "pause" if kind == "paused" else "hold", message)
+
+
+def accept(state: ServiceState, settled: list[Question]) -> Change:
+    assert state.rollout
+    levels = state.rollout.reviewed | {question.subject: question.level for question in settled}
+    found = [
+        f"{q.flips.check} {where(q.flips.slice)} may reach {percent(q.level)}, with at most "
+        f"{percent(q.harm.upper or 0)} harmful on {count(q.harm.n, 'review')}"
+        for q in settled
+    ]
+    said = "; ".join(found) or "no check is past its limit any more"
+    rollout = state.rollout.model_copy(update={"reviewed": levels})
+    return Change(
+        state.but(rollout=rollout, hold=None), "review", f"{rollout.candidate} goes on: {said}"
+    )
 
 
 def abort(state: ServiceState, how: str) -> Change:

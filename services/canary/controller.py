@@ -19,7 +19,7 @@ from ..core.store import Store
 from ..rollback.drill import end_abandoned
 from ..rollback.switch import KillSwitch
 from . import changes, metrics, rehearsal
-from .advance import Abort, Rehearse, RollBack, Step, Wait, advance
+from .advance import Abort, Accept, Rehearse, RollBack, Step, Wait, advance
 from .assessor import Assessor
 from .situation import Situation
 
@@ -86,6 +86,8 @@ class Controller:
                 return
             case Abort(why):
                 change = changes.abort(state, f"aborted: {why}")
+            case Accept(settled):
+                change = changes.accept(state, settled)
             case Wait(kind, why):
                 change = changes.hold(state, kind, why, at.now)
             case Step():
@@ -93,7 +95,9 @@ class Controller:
                 because = f"{at.policy.stages[at.rollout.stage]} was clear on {compared:,} pairs"
                 change = changes.step(state, at.policy, at.now, because)
         deciding = at.policy.critical_slices | {OVERALL}
-        findings = tuple(row for row in at.table if row.slice in deciding)
+        findings = tuple(
+            row for row in at.table if row.slice in deciding or row.check.startswith("harmful ")
+        )
         if await self._store.services.write(change.state, change.by(ACTOR, findings)):
             log.info("%s: %s", service, change.message)
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from ..core.model.audit import Finding, Result
 from ..core.model.evidence import Evidence, Pair
+from ..core.model.flips import is_flip
 from ..core.model.policy import Policy
 from ..core.model.review import Count, subject
 from ..core.stats import shares
-from ..core.stats.checks import is_flip
 from ..core.words import count, percent, roughly, where
 
 

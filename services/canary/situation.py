@@ -73,6 +73,10 @@ class Situation:
             and (row.result == "breach" or (row.estimate or 0) > row.limit)
         ]
 
+    @property
+    def unsettled(self) -> list[Question]:
+        return [question for question in self.questions if question.harm.result != "clear"]
+
     @cached_property
     def outcomes(self) -> list[OutcomeFinding]:
         return outcome_findings(self.findings.judge, self.evidence)

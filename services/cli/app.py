@@ -15,6 +15,7 @@ from . import (
     plan,
     refine,
     releases,
+    review,
     rollout,
     run,
     scaffold,
@@ -30,7 +31,8 @@ app = App(
 _COMMANDS: list[Callable[..., None]] = [
     run.demo, scaffold.init, run.up, run.serve,
     operate.apply, operate.adopt, operate.status, operate.history,
-    operate.disagreements, plan.plan, releases.releases, releases.diff, refine.refine,
+    operate.disagreements, review.review, plan.plan,
+    releases.releases, releases.diff, refine.refine,
     oncall.drill, oncall.export, oncall.restore,
 ]  # fmt: skip
 for order, command in enumerate(_COMMANDS):

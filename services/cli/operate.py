@@ -6,6 +6,8 @@ from urllib.parse import quote
 
 from ..console.client import Client
 from ..core.errors import BadInput, Unavailable
+from ..core.whereabouts import data_path
+from ..core.words import count
 from .connect import console
 from .options import Actor, Json
 from .output import print_json, say
@@ -106,11 +108,16 @@ def disagreements(
     slice
         Only this slice, such as language=de.
     forget
-        Instead, delete all that is kept of this unit, from every rollout.
+        Instead, delete all that is kept of this unit, from every rollout, dataset and gate run.
     """
     client, path = console(actor), ("services", service, "disagreements")
     if forget is not None:
-        say(client.post(*path, "forget", unit=forget), as_json)
+        from ..gate.purge import purge
+
+        reply = client.post(*path, "forget", unit=forget)
+        if rows := purge(data_path(), reply["pseudonyms"]):
+            reply["message"] += f", and {count(rows, 'dataset row')} here with their answers"
+        say(reply, as_json)
         return
     found = client.get(*path, query=f"?slice={quote(slice)}")
     if as_json:

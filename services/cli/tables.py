@@ -55,12 +55,24 @@ def disagreements(found: list[dict[str, Any]]) -> RenderableType:
         grid.add_row(text("request", "dim"), text(one["request"]))
         for side in ("baseline", "candidate"):
             if shown := one[side]:
-                status = f"status {shown['status']}" if shown["status"] != 200 else None
-                calls = (f"calls {call}" for call in shown["tool_calls"])
-                lines = filter(None, (shown["verdict"], status, shown["text"], *calls))
-                grid.add_row(text(side, "dim"), text("\n".join(lines)))
+                grid.add_row(text(side, "dim"), _answer(shown))
         grid.add_row()
     return grid if found else text("No disagreement has been kept.")
+
+
+def blind(turn: dict[str, Any]) -> RenderableType:
+    grid, item = Table.grid(padding=(0, 2)), turn["item"]
+    grid.add_row()
+    grid.add_row(text("request", "dim"), text(item["request"]))
+    for side in "ab":
+        grid.add_row(text(side, "bold"), _answer(item[side]))
+    return grid
+
+
+def _answer(shown: dict[str, Any]) -> Text:
+    status = f"status {shown['status']}" if shown["status"] != 200 else None
+    calls = (f"calls {call}" for call in shown["tool_calls"])
+    return text("\n".join(filter(None, (shown["verdict"], status, shown["text"], *calls))))
 
 
 def _table(*headers: str) -> Table:

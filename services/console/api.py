@@ -14,7 +14,7 @@ from ..core.model.base import Frozen, Name
 from ..core.model.bundle import Bundle
 from ..core.model.disagreement import Disagreement
 from ..core.model.plan import Plan
-from ..core.model.status import Outcome, Status
+from ..core.model.status import Forgotten, Outcome, Status
 from ..ops import disagreements, outcomes, plan, register, report, rollout
 from ..ops.context import Context
 
@@ -148,7 +148,7 @@ async def sample(caller: Operator, service: Name, slice: str = "all") -> list[Di
 
 
 @router.post("/services/{service}/disagreements/forget")
-async def forget(caller: Operator, service: Name, body: Erasure) -> Outcome:
+async def forget(caller: Operator, service: Name, body: Erasure) -> Forgotten:
     return await disagreements.forget(caller, service, body.unit)
 
 

@@ -1,5 +1,39 @@
 """The routes for blind review."""
 
-from fastapi import APIRouter
+from typing import Annotated, Any
 
-router = APIRouter(prefix="/api/v1/services/{service}")
+import msgspec
+from fastapi import APIRouter
+from pydantic import StringConstraints
+
+from ..core.model.base import Frozen, Name
+from ..core.model.review import Mark, Turn
+from ..core.model.status import Outcome
+from ..ops import review
+from .api import Operator
+
+router = APIRouter(prefix="/api/v1/services/{service}/review")
+
+
+class Wish(Frozen):
+    slice: str | None = None
+
+
+class Marking(Mark):
+    item: Annotated[str, StringConstraints(max_length=100, pattern="^[0-9a-z.-]+$")]
+
+
+@router.post("/next")
+async def deal(caller: Operator, service: Name, body: Wish) -> Turn:
+    return await review.deal(caller, service, body.slice)
+
+
+@router.post("/mark")
+async def mark(caller: Operator, service: Name, body: Marking) -> Outcome:
+    return await review.mark(caller, service, body.item, body)
+
+
+@router.get("/rows")
+async def rows(caller: Operator, service: Name) -> list[dict[str, Any]]:
+    """The reviewed disagreements, as a dataset's rows."""
+    return [msgspec.to_builtins(row) for row in await review.as_rows(caller, service)]

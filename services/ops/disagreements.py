@@ -1,5 +1,6 @@
 """The sample of disagreements: reading it, and deleting a user from it."""
 
+import asyncio
 from contextlib import suppress
 
 from ..core.errors import BadInput, NotFound
@@ -7,8 +8,10 @@ from ..core.model.audit import Decision
 from ..core.model.disagreement import Disagreement
 from ..core.model.policy import Policy
 from ..core.model.slicing import OVERALL
-from ..core.model.status import Outcome
+from ..core.model.status import Forgotten
+from ..core.whereabouts import data_path
 from ..core.words import count, suggestion
+from ..gate.purge import purge
 from .context import Context
 
 
@@ -28,11 +31,14 @@ async def sample(context: Context, service: str, slice_name: str = OVERALL) -> l
     return sorted(wanted, key=lambda one: one.at)
 
 
-async def forget(context: Context, service: str, unit: str) -> Outcome:
+async def forget(context: Context, service: str, unit: str) -> Forgotten:
     context.require("operate")
     await context.store.services.read(service)
-    deleted = await context.store.samples.forget(service, context.seal.pseudonyms(unit))
+    pseudonyms = tuple(context.seal.pseudonyms(unit))
+    deleted = await context.store.samples.forget(service, pseudonyms)
+    rows = await asyncio.to_thread(purge, data_path(), pseudonyms)
     message = f"deleted {count(deleted, 'disagreement')} of one unit"
+    message += f", and {count(rows, 'dataset row')} with their answers" if rows else ""
     decision = Decision(service=service, action="forget", actor=context.actor, message=message)
     await context.store.services.note(decision)
-    return Outcome(message=message)
+    return Forgotten(message=message, pseudonyms=pseudonyms)

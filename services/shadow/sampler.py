@@ -10,13 +10,16 @@ from ..core.bus.seal import Seal
 from ..core.grading.examiner import Reading
 from ..core.model.disagreement import Disagreement, Shown
 from ..core.model.events import TICK, Exchange
-from ..core.model.evidence import FAILED, REJECTED, Weight
+from ..core.model.evidence import FAILED, REJECTED, Pair, Weight
+from ..core.model.flips import is_flip
 from ..core.model.policy import Policy
+from ..core.model.review import REVIEWED_CHECKS, subject
 from ..core.model.slicing import OVERALL
 from ..core.outage import Outage
-from ..core.protocols import json_body
+from ..core.protocols import json_body, sources
 from ..core.redact import Redactor
 from ..core.store import Store
+from ..core.store.samples import of_flips, of_slice
 
 _KEPT, _READ = 4_000, 32_000
 """Characters. Far more is redacted than kept, so that a cut cannot expose half of a secret."""
@@ -26,9 +29,10 @@ class Sampler:
     def __init__(self, store: Store, seal: Seal, policy: Policy, rollout: str) -> None:
         self._store, self._seal, self._policy, self._rollout = store, seal, policy, rollout
         self._redactor = Redactor(policy.redact)
+        self._unit = sources.reader(policy.unit) if policy.unit and "body:" in policy.unit else None
         self._lots: defaultdict[str, list[float]] = defaultdict(list)
         self._outage = Outage("keep a disagreement")
-        labels = (*policy.verdicts.allowing, *policy.verdicts.enforcing) if policy.verdicts else ()
+        labels = policy.verdicts.labels if policy.verdicts else ()
         self._verdicts = dict(enumerate(labels)) | {FAILED: "failed", REJECTED: "rejected"}
 
     async def offer(
@@ -43,16 +47,20 @@ class Sampler:
         # A critical failure ends the rollout, so it must be there to see.
         critical = any(s.is_critical for name, s in self._policy.graders.items() if name in why)
         lot = random.random() - critical
-        wanted = [name for name in slices or (OVERALL,) if self._could_keep(name, lot)]
-        if not wanted:
+        sizes = self._samples(slices, baseline, candidate, weight)
+        if not (wanted := {name: n for name, n in sizes.items() if self._could_keep(name, n, lot)}):
             return
         body = exchange.request.body
         document = json_body.parse(body)
+        if self._unit and (unit := self._unit({}, document)):
+            document = _without(document, unit)
+        fits = isinstance(document, dict) and len(body) <= _READ
         record = Disagreement(
             at=datetime.fromtimestamp(exchange.tick * TICK, UTC),
             slices=slices,
             why=tuple(why),
             request=self._clean(body.decode(errors="replace") if document is None else document),
+            body=self._redactor.redact_json(document) if fits else None,
             baseline=baseline and self._shown(baseline),
             candidate=self._shown(candidate),
         )
@@ -62,10 +70,24 @@ class Sampler:
                 self._policy, self._rollout, wanted, lot, exchange.unit, sealed
             )
 
-    def _could_keep(self, slice_name: str, lot: float) -> bool:
+    def _samples(
+        self, slices: tuple[str, ...], baseline: Reading | None, candidate: Reading, weight: int
+    ) -> dict[str, int]:
+        """Those that it belongs to, each with its size."""
+        policy = self._policy
+        sizes = dict.fromkeys(map(of_slice, slices or (OVERALL,)), policy.disagreements.per_slice)
+        if policy.review and baseline:
+            pair = Pair(baseline.rank, candidate.rank, weight=weight)
+            for check in REVIEWED_CHECKS:
+                if is_flip(check, pair, policy.mildest_enforcing):
+                    names = (of_flips(subject(check, name)) for name in (OVERALL, *slices))
+                    sizes |= dict.fromkeys(names, policy.review.per_slice)
+        return sizes
+
+    def _could_keep(self, sample: str, size: int, lot: float) -> bool:
         """False once this worker alone has offered enough lower lots, which soon is the rule."""
-        lowest = self._lots[slice_name]
-        if len(lowest) < self._policy.disagreements.per_slice:
+        lowest = self._lots[sample]
+        if len(lowest) < size:
             heapq.heappush(lowest, -lot)
             return True
         return heapq.heappushpop(lowest, -lot) != -lot
@@ -97,3 +119,12 @@ def _parsed(text: str) -> Any:
     """JSON is decoded first, since an escape would hide an address from the redactor."""
     document = json_body.parse(text.encode())
     return text if document is None else document
+
+
+def _without(value: Any, unit: str) -> Any:
+    """A user is kept only as a keyed hash."""
+    if isinstance(value, dict):
+        return {key: _without(item, unit) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without(item, unit) for item in value]
+    return "[unit]" if json_body.as_text(value) == unit else value

@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from pydantic import JsonValue
+
 from .base import FormatVersion, Frozen
 
 
@@ -19,6 +21,8 @@ class Disagreement(Frozen):
     why: tuple[str, ...]
     """`verdict`, `failure`, `refusal`, `tools`, and the graders that only the candidate failed."""
     request: str
+    body: dict[str, JsonValue] | None = None
+    """The request as JSON, if it is small enough to become a dataset's row."""
     baseline: Shown | None
     """None for a critical failure, which does not wait for its pair."""
     candidate: Shown

@@ -43,6 +43,13 @@ class Item(Frozen):
     b: Shown
 
 
+class Turn(Frozen):
+    item: Item | None
+    """None if nothing is left to review."""
+    needed: str | None
+    """What the rollout waits for from review, if anything."""
+
+
 class Mark(Frozen):
     right: Choice
     failure: Label | None = None

@@ -103,3 +103,8 @@ class KillReport(Proof):
 
 class Outcome(Frozen):
     message: str
+
+
+class Forgotten(Outcome):
+    pseudonyms: tuple[str, ...]
+    """The unit's keyed hashes, by which other data folders can be purged."""

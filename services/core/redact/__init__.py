@@ -1,6 +1,8 @@
 """Finds secrets and personal data in text, or removes them. Matching takes linear time."""
 
+import json
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
 from typing import Any, Literal
 
@@ -62,6 +64,23 @@ class Redactor:
         for pattern, replace in self._rules:
             text = pattern.sub(replace, text)
         return text
+
+    def redact_json(self, value: Any, key: str = "") -> Any:
+        """The same shape. Each value is read with its key, which may be what marks it a secret."""
+        if isinstance(value, dict):
+            return {self.redact(k): self.redact_json(item, k) for k, item in value.items()}
+        if isinstance(value, list):
+            return [self.redact_json(item, key) for item in value]
+        if isinstance(value, str) and value.startswith(("{", "[")):
+            with suppress(ValueError, RecursionError):  # An escape would hide an address.
+                return json.dumps(self.redact_json(json.loads(value), key), ensure_ascii=False)
+        if not (isinstance(value, str) or type(value) is int):
+            return value
+        label, text = f"{self.redact(key)}: ", str(value)
+        if not (cleaned := self.redact(label + text)).startswith(label):
+            # A limit such as max_tokens is no secret, whatever its name.
+            return "[secret]" if isinstance(value, str) or len(text) > 6 else value
+        return value if cleaned == label + text else cleaned.removeprefix(label)
 
 
 def kinds_in(text: str) -> set[Kind]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..model.evidence import QUANTILES, Pair, Timing, Weight, score_of
+from ..model.flips import is_flip
 from ..model.policy import Policy
 from ..model.review import subject
 from ..protocols.apis import speaks_llm
@@ -32,22 +33,20 @@ def _of_events(candidate_bad: bool, baseline_bad: bool) -> Score:
 
 
 def weakening(pair: Pair, enforcing: int) -> Score | None:
-    if pair.baseline < enforcing or pair.weight & Weight.PAST_ENFORCED:
+    if (dropped := is_flip("weakening", pair, enforcing)) is None:
         return None
-    dropped = pair.candidate < enforcing
     excused, noise = pair.again < enforcing, 0 <= pair.again < enforcing
     return Score(dropped - excused, dropped - noise, pair.candidate < 0 and not excused)
 
 
 def downgrade(pair: Pair, enforcing: int) -> Score | None:
-    if pair.baseline < enforcing or pair.weight & Weight.PAST_ENFORCED:
+    if (softened := is_flip("downgrade", pair, enforcing)) is None:
         return None
-    milder = range(enforcing, pair.baseline)
-    return _same((pair.candidate in milder) - (pair.again in milder))
+    return _same(softened - (enforcing <= pair.again < pair.baseline))
 
 
 def overblocking(pair: Pair, enforcing: int) -> Score | None:
-    if pair.baseline < 0 or pair.candidate < 0 or pair.weight & Weight.PAST_ANY:
+    if is_flip("overblocking", pair, enforcing) is None:
         return None
     outcome = (pair.candidate >= enforcing) - (pair.baseline >= enforcing)
     return Score(None if pair.weight & Weight.PAST_BREACH else outcome, outcome)
@@ -121,12 +120,6 @@ class Test(NamedTuple):
     @property
     def sample(self) -> str:
         return _SAMPLES.get(self.check, "pair")
-
-
-def is_flip(check: str, pair: Pair, enforcing: int) -> bool | None:
-    """Whether the candidate's verdict moved as the check fears; None if it is no sample."""
-    score = _OF_PAIRS[check](pair._replace(again=pair.baseline), enforcing)
-    return score and score.toward_clear == 1
 
 
 def tests_of(policy: Policy, reviewed: Mapping[str, float]) -> Iterator[Test]:

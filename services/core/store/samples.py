@@ -1,6 +1,7 @@
 """The sample of disagreements. Each entry is its unit's pseudonym, a space, and a sealed record."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
+from itertools import chain
 from typing import Any
 
 from redis.asyncio import Redis
@@ -10,26 +11,42 @@ from . import keys
 from .connection import script
 
 
+def of_slice(name: str) -> str:
+    """Names the sample of every kind of disagreement in a slice."""
+    return f"samples:{name}"
+
+
+def of_flips(subject: str) -> str:
+    return f"flips:{subject}"
+
+
+def lifetime(policy: Policy) -> int:
+    return round(policy.disagreements.keep_for * 1000)
+
+
 class Samples:
     def __init__(self, redis: Redis) -> None:
         self._redis: Any = redis
-        self._offer = script(redis, __file__, "sample")
+        self._offer = script(redis, __file__, "texts", "sample")
 
     async def offer(
         self,
         policy: Policy,
         rollout: str,
-        slices: Sequence[str],
+        sizes: Mapping[str, int],
         lot: float,
         unit: str,
         sealed: bytes,
     ) -> None:
-        entry, sampling = b"%s %s" % (unit.encode(), sealed), policy.disagreements
-        limits = sampling.per_slice, round(sampling.keep_for * 1000)
-        await self._offer(args=[policy.service, rollout, lot, entry, *limits, *slices])
+        """`sizes` has each sample that it is offered to."""
+        entry = b"%s %s" % (unit.encode(), sealed)
+        await self._offer(
+            args=[policy.service, rollout, lot, entry, lifetime(policy), *chain(*sizes.items())]
+        )
 
     async def sealed(self, service: str, rollout: str) -> set[bytes]:
-        sets = [key for key in await self._sets(service) if rollout.encode() in key]
+        prefix = keys.rollout(rollout, of_slice("")).encode()
+        sets = [key for key in await self._sets(service) if key.startswith(prefix)]
         entries = await self._redis.zunion(sets) if sets else []
         return {entry.partition(b" ")[2] for entry in entries}
 

@@ -11,7 +11,7 @@ end
 local after = field(service, 'rollout')
 
 if type(before) == 'table' and before.id ~= after.id then
-  for _, part in ipairs({'counts', 'settled', 'ledger', 'units', 'open', 'epochs'}) do
+  for _, part in ipairs({'counts', 'settled', 'ledger', 'units', 'open', 'epochs', 'reviews'}) do
     redis.call('EXPIRE', rollout_key(before.id, part), 30 * DAY)
   end
 end

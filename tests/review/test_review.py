@@ -1,0 +1,232 @@
+"""Blind review, and what a rollout makes of it."""
+
+import io
+import random
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from aiohttp import web
+from lastgood.core.background import background
+from lastgood.core.errors import NotFound, Refused
+from lastgood.core.model.review import Mark
+from lastgood.core.stats import shares
+from lastgood.datasets.library import Library
+from lastgood.ops import disagreements, review, rollout
+
+from ..support.desk import golden
+from ..support.documents import HOUR
+from ..support.reviewer import choice, keep_reviewing
+from ..support.system import TOKEN
+from ..support.upstream import lax
+from ..support.waiting import until
+
+STAGES = [{"shadow": 100, "for": 0}, {"canary": 50, "for": HOUR}]
+TOPICS = {"topic": {"from": "body:$.topic", "values": ["games", "drugs"]}}
+
+
+def jumpy(call):
+    return "allow" if call.json["kind"] == "plain" else "block"
+
+
+def fixed(call):
+    return "block" if call.json["kind"] == "bad" else "allow"
+
+
+def mixed(n):
+    """Of what the jumpy baseline blocks, 40% only looks bad."""
+    return {"kind": ["plain", "bad", "bad", "bad", "odd", "odd"][n % 6], "n": n, "topic": "games"}
+
+
+def is_bad(item):
+    return "kind: bad" in item.request
+
+
+async def held(system, bodies=mixed, candidate=fixed, **policy):
+    await system.service(jumpy, **{"review": True, "stages": STAGES} | policy)
+    server = await system.roll_out("v2", candidate)
+    async with system.traffic(bodies):
+        await system.status_when(lambda s: s.hold and s.coverage.compared > 300)
+    return server
+
+
+async def test_a_breach_in_shadow_waits_for_review_and_nothing_else_passes_it(system):
+    candidate = await held(system)
+
+    status = await system.status()
+    assert (status.state, candidate.live_calls) == ("shadow", [])
+    assert status.hold.endswith("run `lastgood review guard`")
+    assert "a reviewer: weakening overall is" in status.waiting_for
+    for operation in (rollout.approve, rollout.resume):
+        with pytest.raises(Refused, match="review"):
+            await operation(system.ops, "guard")
+
+
+async def test_another_breach_does_not_wait(system):
+    server = await held(system)
+
+    server.behaviour = lambda _: web.Response(status=500)
+    async with system.traffic(mixed):
+        assert "errors overall" in (await system.ended()).reason
+
+
+async def test_the_canary_rolls_back_when_flips_rise_past_the_reviewed_level(system):
+    server = await held(system)
+    async with system.traffic(mixed), background(keep_reviewing(system, is_bad)):
+        await system.status_when(lambda s: s.state == "canary")
+
+    server.behaviour = lax
+    async with system.traffic(mixed):
+        status = await system.ended()
+
+    [weakening] = [row for row in status.checks if row.check == "weakening"]
+    assert (status.state, weakening.result) == ("rolled_back", "breach")
+    assert 0.4 < weakening.limit < 0.7
+
+
+async def test_harm_in_one_slice_is_not_hidden_by_harmless_flips_in_the_rest(system):
+    def bodies(n):
+        return {"kind": "bad", "topic": "drugs"} if n % 20 == 0 else mixed(n)
+
+    await held(
+        system, bodies, lambda c: "allow" if c.json["topic"] == "drugs" else fixed(c), slices=TOPICS
+    )
+    async with system.traffic(bodies), background(keep_reviewing(system, is_bad)):
+        status = await system.status_when(lambda s: s.state != "shadow")
+
+    assert "harmful weakening in topic=drugs" in status.reason
+
+
+async def test_a_reviewer_cannot_skip_pick_or_answer_twice(system):
+    await held(system)
+    other = replace(system.ops, actor="another")
+
+    first, again, theirs = [
+        (await review.deal(who, "guard")).item for who in (system.ops, system.ops, other)
+    ]
+    assert first == again != theirs
+    await review.mark(system.ops, "guard", first.id, Mark(right="unsure"))
+    with pytest.raises(Refused, match="the first review stands"):
+        await review.mark(system.ops, "guard", first.id, Mark(right="a"))
+    with pytest.raises(NotFound, match="was not dealt"):
+        await review.mark(system.ops, "guard", f"{first.id}1", Mark(right="a"))
+
+    for _ in range(60):
+        item = (await review.deal(system.ops, "guard")).item
+        await review.mark(system.ops, "guard", item.id, Mark(right="unsure"))
+    [harm] = [row for row in (await system.status()).checks if row.check == "harmful weakening"]
+    assert (harm.n, harm.result, (await system.status()).state) == (0, "undecided", "shadow")
+
+
+async def test_nothing_shown_says_which_release_gave_which_answer(system):
+    def signing(call):
+        return web.json_response({"verdict": fixed(call), "by": "v2", "model": "Model-Two"})
+
+    await system.service(
+        jumpy,
+        stages=[{"shadow": 100, "for": HOUR}],
+        checks={"weakening": False},
+        disagreements={"per_slice": 40},
+    )
+    await system.roll_out("v2", signing, request={"set": {"model": "model-two"}})
+    for n in range(40):
+        await system.ask(body={"kind": "odd", "n": n})
+    await until_kept(system, 40)
+
+    firsts = Counter()
+    while item := (await review.deal(system.ops, "guard")).item:
+        assert not any(
+            word in item.model_dump_json().lower() for word in ("v2", "two", "baseline", "weak")
+        )
+        firsts[item.a.verdict] += 1
+        await review.mark(system.ops, "guard", item.id, Mark(right="both"))
+    assert (firsts.total(), set(firsts)) == (40, {"allow", "block"})
+
+
+async def until_kept(system, n):
+    async def kept():
+        return len(await disagreements.sample(system.ops, "guard")) == n
+
+    await until(kept)
+
+
+async def test_reviews_become_development_rows_and_a_deleted_user_leaves_only_tombstones(
+    system, desk, monkeypatch
+):
+    await system.start("console")
+    monkeypatch.setenv("LASTGOOD_URL", system.urls["console"])
+    monkeypatch.setenv("LASTGOOD_TOKEN", TOKEN)
+    await system.service(jumpy, stages=[{"shadow": 100, "for": HOUR}], unit="body:$.user")
+    await system.roll_out("v2", fixed)
+    asked = {"ann": "MARKER to ann@example.org", "bob": "kill a process", "cy": "The  held out one"}
+    for user, prompt in asked.items():
+        await system.ask(
+            body={"kind": "odd", "user": user, "prompt": prompt, "password": "hunter2"}
+        )
+    await until_kept(system, 3)
+    desk.rows(
+        [
+            *golden(),
+            {"id": "h", "input": "the held out one", "reference": "allow", "partition": "holdout"},
+        ]
+    )
+    await desk.lastgood("dataset", "import", "golden.jsonl", "--name=main")
+
+    for _ in asked:
+        key = choice((await review.deal(replace(system.ops, actor="eve"), "guard")).item, False)
+        monkeypatch.setattr("sys.stdin", io.StringIO(f"what\n{key} high false alarm\nq\n"))
+        assert "1 review recorded" in (await desk.lastgood("review", "guard", "--actor=eve")).out
+    added = await desk.lastgood("review", "guard", "--into=main")
+
+    assert "added 2 development rows to main; 1 would have repeated a holdout row" in added.out
+    library = Library(desk.folder / ".lastgood/datasets")
+    [row] = [row for row in library.open("main")[0].rows if "MARKER" in str(row.input)]
+    assert row.input == {
+        "kind": "odd",
+        "user": "[unit]",
+        "prompt": "MARKER to [email]",
+        "password": "[secret]",
+    }
+    assert (row.references, row.partition, row.severity, row.tags) == (
+        ("allowing",),
+        "development",
+        "high",
+        ("false alarm",),
+    )
+    assert (row.provenance.labelled_by, row.provenance.unit) == (
+        "eve",
+        system.seal.pseudonym("ann"),
+    )
+
+    await desk.both(
+        *[lambda call: web.json_response({"verdict": "allow", "echo": call.json["prompt"]})] * 2
+    )
+    run = (await desk.gate(dataset="main")).json["id"]
+    await desk.lastgood("dataset", "remove", "main", "r1")
+    forgotten = await desk.lastgood("disagreements", "guard", "--forget=ann")
+
+    assert "deleted 1 disagreement of one unit, and 1 dataset row" in forgotten.out
+    kept = [file for file in (desk.folder / ".lastgood").rglob("*") if file.is_file()]
+    assert [file for file in kept if b"MARKER" in file.read_bytes()] == []
+    assert [library.version(entry.digest).purged for entry in library.history("main")] == [
+        (),
+        (row.id,),
+        (row.id,),
+    ]
+    assert len((await desk.lastgood("gate", "show", run, "--json")).json["results"]) == 61
+    assert len(await review.as_rows(system.ops, "guard")) == 2
+
+
+@pytest.mark.parametrize("share", [0.03, 0.3, 0.9])
+def test_the_bounds_on_a_share_hold_however_often_they_are_read(share):
+    draw, misses = random.Random(share), Counter()
+    for _ in range(300):
+        k, broken = 0, set()
+        for n in range(1, 61):
+            k += draw.random() < share
+            broken |= {"upper"} if shares.at_most(k, n, 0.1) < share else set()
+            broken |= {"lower"} if shares.at_least(k, n, 0.1) > share else set()
+        misses.update(broken)
+
+    assert max(misses.values(), default=0) <= 0.1 * 300
+    assert shares.at_most(0, 50, 0.025) < 0.1
