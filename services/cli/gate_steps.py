@@ -1,5 +1,6 @@
 """The steps that the gate's commands are made of."""
 
+import io
 import json
 import os
 import secrets
@@ -173,6 +174,8 @@ def present(run: Run, outputs: Outputs, file_as: str | None = None) -> str:
     except OSError as error:
         raise Unavailable(f"cannot write {error.filename}: {error.strerror}") from None
     if outputs.as_json:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8 in every locale.
         FORMATS["json"](report, run.results(), sys.stdout)
     else:
         from .gate_tables import show

@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import os
 import signal
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -329,3 +332,14 @@ async def test_a_report_says_how_many_rows_were_purged(desk):
     report = (await desk.gate()).json
 
     assert (report["rows"], report["purged"], "1 row purged" in report["why"]) == (60, 1, True)
+
+
+async def test_json_is_still_json_in_an_ascii_locale(desk):
+    desk.rows([golden()[1] | {"input": "café"}])
+    await desk.both()
+    command = sys.executable, "-m", "lastgood", "gate", "show", (await desk.gate()).json["id"]
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+    shown = await asyncio.to_thread(subprocess.check_output, [*command, "--json"], env=ascii_only)
+
+    assert json.loads(shown)["results"][0]["prompt"] == "café"
