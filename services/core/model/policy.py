@@ -15,8 +15,6 @@ from pydantic import (
 from ..words import suggestion
 from .alerts import Destination
 from .base import (
-    BaseUrl,
-    CredentialName,
     FormatVersion,
     Frozen,
     Label,
@@ -26,10 +24,11 @@ from .base import (
     Route,
     Seconds,
     Share,
-    origin_of,
 )
+from .bindings import Bindings, binds
 from .gate import GateRules
 from .graders import GraderSpec
+from .judges import JudgeSpec
 from .monitors import Monitor
 from .review import ReviewRules
 from .slicing import OTHER, OVERALL, READ_OFF, WRITE_OFF, Checks, Ratio, Slicing, distinct
@@ -116,7 +115,7 @@ class Policy(Frozen):
     routes: Annotated[tuple[Route, ...], Field(min_length=1)]
     protocol: Literal["auto", "json"] = "auto"
     unit: Unit | None = None
-    credentials: dict[CredentialName, tuple[BaseUrl, ...]] = {}
+    credentials: Bindings = {}
     mirror_headers: tuple[Annotated[str, AfterValidator(mirrorable_header)], ...] = ()
     mirror_query: tuple[Label, ...] = ()
     plain_events: bool = False
@@ -124,6 +123,7 @@ class Policy(Frozen):
     slices: dict[Name, Slicing] = {}
     checks: Checks = Checks()
     graders: dict[Name, GraderSpec] = {}
+    judges: Annotated[dict[Name, JudgeSpec], Field(max_length=20)] = {}
     outcomes: dict[Name, Ratio] = {}
     monitors: Annotated[dict[Name, Monitor], Field(max_length=20)] = {}
     observe: tuple[Name, ...] = ()
@@ -158,14 +158,15 @@ class Policy(Frozen):
         if len(self.slice_names) - 1 > MAX_SLICES:
             raise ValueError(f"{len(self.slice_names) - 1} slices; the limit is {MAX_SLICES}")
         binding = {check for check in self.limits(OVERALL) if check not in self.observe}
-        if not binding - {"tools", "cost", "tool_use", "refusals"}:
+        # A judge can lose its say at any time, so it cannot be the only check.
+        if not binding - {"tools", "cost", "tool_use", "refusals", *self.judges}:
             raise ValueError("every check is off, so no evidence could ever stop a release")
         return self
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
         checks = [*Checks.model_fields, "first_token", "side_effect", *self.graders, *self.outcomes]
-        checks += self.monitors
+        checks += [*self.monitors, *self.judges]
         distinct(checks)
         for slicing in self.slices.values():
             for conditions in slicing.where.values():
@@ -224,7 +225,7 @@ class Policy(Frozen):
     def limits(self, slice_name: str) -> dict[str, float]:
         """The checks that apply in a slice, each with its limit."""
         graded = {name: spec.limit for name, spec in self.graders.items() if not spec.is_critical}
-        limits = dict(self.checks) | graded
+        limits = dict(self.checks) | graded | {n: spec.limit for n, spec in self.judges.items()}
         if slice_name != OVERALL:
             if self.checks.overblocking:
                 limits["overblocking"] = max(self.checks.overblocking, _OVERBLOCKING_IN_A_SLICE)
@@ -265,4 +266,4 @@ class Policy(Frozen):
         return tuple(sorted({0.5, 1, 2, 4, 10, *limits})) if limits else ()
 
     def binds(self, credential: str, url: str) -> bool:
-        return origin_of(url) in map(origin_of, self.credentials.get(credential, ()))
+        return binds(self.credentials, credential, url)

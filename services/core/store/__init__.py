@@ -5,6 +5,7 @@ from typing import Self
 from redis.asyncio import Redis
 
 from .budgets import Budgets
+from .calibrations import Calibrations
 from .catalog import Catalog
 from .connection import connect
 from .gateways import Gateways
@@ -25,6 +26,7 @@ class Store:
         self.gateways = Gateways(redis)
         self.budgets = Budgets(redis)
         self.reports = Reports(redis)
+        self.calibrations = Calibrations(redis)
         self.samples = Samples(redis)
         self.rejects = Rejects(redis)
         self.tokens = Tokens(redis)

@@ -20,9 +20,14 @@ def authorization(api: Api, policy: Policy, release: Release, url: str) -> dict[
         return {}
     if not policy.binds(name, url):
         raise Unavailable(f"the policy does not let {release.name} send {name} to its upstream")
-    if not (secret := os.environ.get(f"LASTGOOD_SECRET_{name}", "").strip()):
-        raise Unavailable(f"LASTGOOD_SECRET_{name} is not set, and {release.name} needs it")
-    return dict([api.authorization(secret)])
+    return dict([api.authorization(secret_of(release))])
+
+
+def secret_of(release: Release) -> str:
+    variable = f"LASTGOOD_SECRET_{release.manifest.credential}"
+    if not (secret := os.environ.get(variable, "").strip()):
+        raise Unavailable(f"{variable} is not set, and {release.name} needs it")
+    return secret
 
 
 def admit(service: str, headers: Mapping[str, str]) -> None:
