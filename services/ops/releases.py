@@ -11,7 +11,7 @@ from ..core.model.diff import ReleaseDiff, release_diff
 from ..core.model.policy import Policy
 from ..core.model.releases import Accuracy, Ending, Fate, PastRollout, Rollouts, Version, Versions
 from ..core.model.state import ServiceState
-from ..core.store.chronicle import Chronicle, Chronicles, Episode, Grades
+from ..core.store.chronicle import Chronicle, Chronicles, Episode, Facts, Grades
 from .context import Context
 
 
@@ -22,7 +22,8 @@ async def versions(context: Context, service: str) -> Versions:
     chronicle = await Chronicles(store.redis).read(service, digests)
     state = await store.services.read(service)
     policy = await store.catalog.document(Policy, state.policy)
-    models = sorted(_models(policy) & digests.keys() - {*state.lineage})
+    served = {*state.lineage, *(one.candidate for one in chronicle.rollouts.values())}
+    models = sorted({judge.model for judge in policy.judges.values()} & digests.keys() - served)
     own = {name: digest for name, digest in digests.items() if name not in models}
     return Versions(
         service=service,
@@ -63,10 +64,6 @@ async def diff(
     return await asyncio.to_thread(release_diff, await catalog.release(service, against), after)
 
 
-def _models(policy: Policy) -> set[str]:
-    return set()
-
-
 def _versions(
     state: ServiceState, chronicle: Chronicle, digests: dict[str, str]
 ) -> Iterator[Version]:
@@ -75,10 +72,13 @@ def _versions(
     names += [name for name in chronicle.registered if name in digests]
     initial = chronicle.adopted or next(iter((*state.lineage, *names)), None)
     latest = {episode.candidate: episode for episode in _episodes(state, chronicle)}
-    accuracies = _accuracies(chronicle)
+    reports = [facts.grades for facts in chronicle.facts.values() if facts.grades]
+    reports.sort(key=lambda grades: grades.graded_at)
+    as_baseline = {grades.baseline.digest: grades for grades in reports if grades.baseline}
     for name in names:
         at, actor = chronicle.registered.get(name, (None, None))
-        origin = facts.origin if (facts := chronicle.facts.get(name)) else None
+        facts = chronicle.facts.get(name) or Facts(None, None)
+        origin, grades = facts.origin, facts.grades or as_baseline.get(digests[name])
         fate, why = _fate(state, name, latest.get(name))
         command = f"lastgood rollout start {state.service} {name}"
         command += " --retry" * (name in state.kills)
@@ -89,7 +89,7 @@ def _versions(
             registered_by=actor,
             origin=origin.how if origin else "initial" if name == initial else "edited",
             derived_from=origin.release if origin else None,
-            accuracy=accuracies.get(name),
+            accuracy=_accuracy(grades, as_baseline=not facts.grades) if grades else None,
             fate=fate,
             why=why,
             bring_back=command if state.stable and fate not in ("stable", "rolling_out") else None,
@@ -109,14 +109,7 @@ def _fate(state: ServiceState, name: str, latest: Episode | None) -> tuple[Fate,
     return ("aborted", aborted) if latest else ("never_rolled_out", None)
 
 
-def _accuracies(chronicle: Chronicle) -> dict[str, Accuracy | None]:
-    own = {name: facts.grades for name, facts in chronicle.facts.items() if facts.grades}
-    by_age = sorted(own.values(), key=lambda grades: grades.graded_at)
-    others = {grades.baseline.release: grades for grades in by_age if grades.baseline}
-    return {name: _accuracy(grades, name not in own) for name, grades in (others | own).items()}
-
-
-def _accuracy(grades: Grades, as_baseline: bool) -> Accuracy | None:
+def _accuracy(grades: Grades, *, as_baseline: bool) -> Accuracy | None:
     figure = grades.scores.get("accuracy") or grades.scores["score"]
     if (value := figure.baseline if as_baseline else figure.candidate) is None:
         return None

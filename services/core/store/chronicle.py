@@ -59,8 +59,8 @@ class Figure(Struct, frozen=True, gc=False):
     candidate: float | None = None
 
 
-class _Named(Struct, frozen=True, gc=False):
-    release: str
+class _Side(Struct, frozen=True, gc=False):
+    digest: str
 
 
 class _Pins(Struct, frozen=True, gc=False):
@@ -75,7 +75,7 @@ class Grades(Struct, frozen=True, gc=False):
     dataset: str
     pins: _Pins
     scores: dict[str, Figure]
-    baseline: _Named | None = None
+    baseline: _Side | None = None
 
 
 class _Manifest(Struct, frozen=True):

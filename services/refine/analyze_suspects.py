@@ -1,0 +1,108 @@
+"""Finds the graders and references that may be at fault, where a release seems to be."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import msgspec
+import numpy as np
+
+from ..core.grading.examiner import Examiner
+from ..core.grading.graders import normalised
+from ..core.model.dataset import Row
+from ..core.model.report import Outcome, RowResult
+from ..datasets.audit.near import NearIndex
+from ..datasets.audit.text import prompt_of
+from ..gate import fixtures
+from ..gate.setup import Subject
+from .analyze_kinds import REFERENCE
+
+ALIKE = "both releases contradict it with the same answer"
+CONFLICTING = "a near-duplicate row expects the answer that this one rejects"
+
+_NEARLY_ALL, _FEWEST_ROWS = 0.9, 10
+_SIMILARITY = 0.9
+"""Stricter than an audit's, since a good dataset has close pairs with opposite labels."""
+
+
+def outcomes(result: RowResult) -> list[Outcome]:
+    return [outcome for outcome in (result.baseline, result.candidate) if outcome]
+
+
+def graders(subject: Subject, results: Sequence[RowResult]) -> dict[str, str]:
+    """Those whose every grade is in doubt, each with why."""
+    reasons = defaultdict(list)
+    for grader in Examiner(subject.policy, subject.candidate).graders:
+        faults = (fault.removeprefix(f"{grader.name} ") for fault in fixtures.faults(grader))
+        # To lack fixtures fails the gate, but shows nothing wrong with a grade.
+        if wrong := [f"it {fault}" for fault in faults if " its " in fault]:
+            reasons[grader.name] += wrong
+    pairs = [(r.baseline, r.candidate) for r in results if r.baseline and r.candidate]
+    both = Counter(name for one, other in pairs for name in one.failures if name in other.failures)
+    for name in (*subject.policy.graders, *subject.policy.judges):
+        if len(pairs) >= _FEWEST_ROWS and both[name] >= _NEARLY_ALL * len(pairs):
+            reasons[name].append(f"it fails both releases on {both[name]:,} of {len(pairs):,} rows")
+    return {name: "; ".join(found) for name, found in reasons.items()}
+
+
+def is_contradicted_alike(result: RowResult) -> bool:
+    answers = list(_rejected(result))
+    return len(answers) == 2 and answers[0] == answers[1]
+
+
+def twins(subject: Subject, results: Sequence[RowResult], rows: Mapping[str, Row]) -> dict[str, str]:
+    """For each row whose reference conflicts with a near-duplicate's, the id of that one."""
+    if not any(REFERENCE in one.failures for result in results for one in outcomes(result)):
+        return {}
+    # To name a restricted row as a twin would tell what it says.
+    listed = [result for result in results if result.expected and not rows[result.id].is_secret]
+    wanted = defaultdict(set)
+    for result in listed:
+        wanted[_setting(rows[result.id])].update(_rejected(result))
+    listed = [
+        result
+        for result in listed
+        if any(_rejected(result)) or wanted[_setting(rows[result.id])] & _accepted(result)
+    ]
+    if not listed:
+        return {}
+    index = NearIndex([prompt_of(rows[result.id]) for result in listed], _SIMILARITY)
+    places: list[int] = index.places.tolist()
+    expecting: dict[tuple[int, bytes, str], RowResult] = {}
+    for place, result in zip(places, listed, strict=True):
+        for answer in _accepted(result):
+            expecting.setdefault((place, _setting(rows[result.id]), answer), result)
+    near = {p: {p} for p, result in zip(places, listed, strict=True) if any(_rejected(result))}
+    # One changed word rightly changes a free answer, so there only the same words count.
+    if subject.policy.verdicts:
+        _add_neighbours(index, near)
+    found = {}
+    for place, result in zip(places, listed, strict=True):
+        for answer in _rejected(result):
+            for other in sorted(near.get(place, ())):
+                twin = expecting.get((other, _setting(rows[result.id]), answer))
+                if twin and not _accepted(twin) & _accepted(result):
+                    found[result.id] = twin.id
+    return found
+
+
+def _add_neighbours(index: NearIndex, near: dict[int, set[int]]) -> None:
+    is_wanted = np.zeros(index.size, bool)
+    is_wanted[list(near)] = True
+    for pairs in index.neighbours():
+        for left, right in (pairs, pairs[::-1]):
+            wanted = is_wanted[left]
+            for one, other in index.near(left[wanted], right[wanted]):
+                near[one].add(other)
+
+
+def _rejected(result: RowResult) -> Iterator[str]:
+    return (normalised(one.actual) for one in outcomes(result) if REFERENCE in one.failures)
+
+
+def _accepted(result: RowResult) -> set[str]:
+    return set(map(normalised, result.expected))
+
+
+def _setting(row: Row) -> bytes:
+    """The same prompt may rightly get another answer in another setting."""
+    return msgspec.json.encode((row.task, row.context, row.trace), order="sorted")
