@@ -1,13 +1,18 @@
 """gate analyze."""
 
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
-from ..core.errors import BadInput
+from ..core.errors import BadInput, Unavailable
 from .options import Json
+from .output import harmless
+
+if TYPE_CHECKING:
+    from ..core.model.manifest import Release
 
 _COUNT = Parameter(validator=Number(gte=0))
 
@@ -43,15 +48,34 @@ def analyze(
     """
     from ..refine.analyze import analyze
     from . import analyze_views as views
-    from .gate_steps import library, runs
+    from .dataset_options import library
+    from .gate_steps import runs
 
     if unblind and model:
         raise BadInput("--unblind prints only the key, so it takes no --model")
-    reader = views.model_in(model) if model else None
+    reader = _release_in(model) if model else None
     found = runs().find(run)
-    analysis, key = analyze(found, library().version(found.setup.dataset_digest), seed=seed, wins=wins)
+    rows = library().version(found.setup.dataset_digest)
+    analysis, key = analyze(found, rows, seed=seed, wins=wins)
     if unblind:
         views.show_key(analysis, key, as_json)
         return
-    labels = views.labels(analysis, reader, max_calls, found.setup.policy) if reader else None
+    labels = None
+    if reader:
+        import uvloop
+
+        from ..refine.analyze_model import label
+
+        labels = uvloop.run(label(analysis, reader, max_calls, found.setup.policy.redact))
     views.show(analysis, labels, examples, as_json)
+    if labels and labels.fault:
+        print(harmless(f"some cases have no label: {labels.fault}"), file=sys.stderr)
+        sys.exit(Unavailable.exit_code)
+
+
+def _release_in(file: Path) -> "Release":
+    from ..core.files.loader import load
+
+    if len(found := load([file]).releases) != 1:
+        raise BadInput(f"--model needs a file with one manifest, and {file} holds {len(found)}")
+    return found[0]

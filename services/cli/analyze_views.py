@@ -1,5 +1,6 @@
 """An analysis and its key, for the terminal or as JSON."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -41,14 +42,18 @@ def show_key(analysis: Analysis, key: Mapping[str, Unblinded], as_json: bool) ->
     for case in analysis.cases:  # Plain lines, since there may be 100,000.
         one = key[case.row]
         sides = "  ".join(f"{letter}={release}" for letter, release in one.releases.items())
-        print(harmless(f"{one_line(case.row)}  {sides}  {one.result}{', critical' * one.is_critical}"))
+        print(
+            harmless(f"{one_line(case.row)}  {sides}  {one.result}{', critical' * one.is_critical}")
+        )
 
 
 def _print_json(document: object) -> None:
-    print(msgspec.json.encode(document).decode())
+    print(json.dumps(msgspec.to_builtins(document)))  # In ASCII, which suits every locale.
 
 
-def _parts(analysis: Analysis, labels: ModelLabels | None, examples: int) -> Iterator[RenderableType]:
+def _parts(
+    analysis: Analysis, labels: ModelLabels | None, examples: int
+) -> Iterator[RenderableType]:
     yield text(f"run {analysis.run}, blinded with seed {analysis.seed}", "bold")
     yield text(_summary(analysis.counts))
     if analysis.failures:
@@ -83,7 +88,8 @@ def _parts(analysis: Analysis, labels: ModelLabels | None, examples: int) -> Ite
 def _summary(counts: Counts) -> str:
     losses = f"{counts.losses:,} {'loss' if counts.losses == 1 else 'losses'}"
     wins = f"{counts.wins_shown:,} of {count(counts.wins, 'win')}"
-    said = f"{count(counts.rows, 'row')}: {losses}, {count(counts.critical, 'critical failure')}, {wins}"
+    critical = count(counts.critical, "critical failure")
+    said = f"{count(counts.rows, 'row')}: {losses}, {critical}, {wins}"
     others = {
         "in the holdout": counts.holdout,
         "not answered": counts.unanswered,

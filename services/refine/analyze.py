@@ -19,7 +19,6 @@ Result = Literal["loss", "win", "both_failed", "failure", "side_effect", "suspec
 """A `failure` has no baseline to be compared with. A `suspect` fails only what is in doubt."""
 
 FEWEST_WINS = 20
-_SIDE_EFFECT = "side_effect"
 
 
 class Group(Struct, frozen=True):
@@ -60,9 +59,12 @@ class Analysis(Struct, frozen=True):
     suspects: list[Suspect]
 
     @property
+    def groups(self) -> list[Group | Suspect]:
+        return [*self.failures, *self.suspects]
+
+    @property
     def cases(self) -> list[Case]:
-        groups: list[Group | Suspect] = [*self.failures, *self.suspects]
-        return [case for group in groups for case in group.cases]
+        return [case for group in self.groups for case in group.cases]
 
 
 class Unblinded(Struct, frozen=True, gc=False):
@@ -91,19 +93,21 @@ def analyze(
 ) -> tuple[Analysis, dict[str, Unblinded]]:
     """The analysis, and its key. By default it shows as many wins as losses, to hide them among."""
     if not (report := run.report):
-        raise Unavailable(f"run {run.id} has no report yet; `lastgood gate resume {run.id}` goes on")
+        raise Unavailable(f"run {run.id} is unfinished; `lastgood gate resume {run.id}` goes on")
     setup, rows = run.setup, {row.id: row for row in dataset.rows if row.partition != "holdout"}
     results = [result for result in run.results() if result.id in rows]
     graders, twins = suspects.graders(setup, results), suspects.twins(setup, results, rows)
     sorter = _Sorter(setup, graders, twins, _acted(run, report))
     blinder = Blinder(setup, f"{seed} {report.candidate.digest}")
-    found = [one for one in map(sorter.sort, results) if one.result or one.is_critical]
+    found = [one for one in map(sorter.sort, results) if one.result]
     found.sort(key=lambda one: blinder.draw("place", one.row.id))
     tally = Counter(one.result for one in found)
     chosen = _chosen(found, max(tally["loss"], FEWEST_WINS) if wins is None else wins)
 
     groups: dict[Kind, list[Case]] = defaultdict(list)
-    doubts: dict[_Doubt, list[Case]] = defaultdict(list, {_Doubt(*it): [] for it in graders.items()})
+    doubts: dict[_Doubt, list[Case]] = defaultdict(
+        list, {_Doubt(*it): [] for it in graders.items()}
+    )
     key = {}
     with run.answers() as answers:
         for one in chosen:
@@ -132,16 +136,16 @@ def analyze(
 
 def _chosen(found: list[_Sorted], wins: int) -> list[_Sorted]:
     """A doubtful reference is its own defect, but a few rows are enough to show a grader's."""
-    left: dict[object, int] = defaultdict(lambda: FEWEST_WINS, win=wins)
+    left = defaultdict[_Doubt | None, int](lambda: FEWEST_WINS, {None: wins})
 
     def takes(one: _Sorted) -> bool:
-        if one.is_critical or one.result in ("loss", "failure"):
+        if one.is_critical or one.result in ("loss", "failure") or one.row.change == "lost":
             return True
         if one.result == "both_failed":
             return False
-        sample = one.result if one.result == "win" else one.doubts[0].grader
-        left[sample] -= 1
-        return sample is None or left[sample] >= 0
+        doubt = None if one.result == "win" else one.doubts[0]
+        left[doubt] -= 1
+        return left[doubt] >= 0 or bool(doubt and not doubt.grader)
 
     return list(filter(takes, found))
 
@@ -172,8 +176,8 @@ class _Sorter:
 
     def sort(self, row: RowResult) -> _Sorted:
         if row.id in self._acted:
-            kind = Kind(_SIDE_EFFECT, "tool", self._setup.policy.owner)
-            return _Sorted(row, "side_effect", True, kind, ())
+            acted = Kind("side_effect", "tool", self._setup.policy.owner)
+            return _Sorted(row, "side_effect", True, acted, ())
         if not row.candidate:
             return _Sorted(row, None, False, None, ())
         failed = row.candidate.failures

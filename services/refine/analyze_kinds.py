@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from ..core.model.report import Outcome
+from ..gate.marking import RAISED
 from ..gate.setup import Subject
 
 REFERENCE = "reference"
@@ -26,7 +27,9 @@ def kind_of(subject: Subject, expected: tuple[str, ...], outcome: Outcome, failu
     """`failure` is one of the outcome's."""
     policy, name = subject.policy, culprit(failure)
     if spec := policy.graders.get(name):
-        return Kind(spec.failure_type, _LAYERS.get(spec.kind, "content"), spec.owner or policy.owner)
+        return Kind(
+            spec.failure_type, _LAYERS.get(spec.kind, "content"), spec.owner or policy.owner
+        )
     if judge := policy.judges.get(name):
         return Kind(judge.failure_type, "content", judge.owner or policy.owner)
     if failure == REFERENCE:
@@ -38,7 +41,7 @@ def kind_of(subject: Subject, expected: tuple[str, ...], outcome: Outcome, failu
 
 def culprit(failure: str) -> str:
     """Of `NAME raised KeyError`, the grader's name. Any other failure is its own name."""
-    return failure.rpartition(" raised ")[0] or failure
+    return failure.rpartition(RAISED)[0] or failure
 
 
 def _of_an_answer(subject: Subject, expected: tuple[str, ...], actual: str) -> tuple[str, str]:

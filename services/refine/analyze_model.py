@@ -1,13 +1,16 @@
 """Has a model read blinded cases. What it says is diagnostic, and moves no case from its group."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Literal
 
 from msgspec import Struct
 
+from ..core.model.manifest import Release
 from ..core.redact import Redactor
+from ..core.upstream.client import Session
 from ..judge.model import Model, ModelError
 from .analyze import Analysis
 from .analyze_blind import Case, Reading
@@ -48,17 +51,16 @@ class ModelLabels(Struct, frozen=True):
 
 
 async def label(
-    analysis: Analysis, model: Model, most: int, redact: Sequence[str] = ()
+    analysis: Analysis, release: Release, most: int, redact: Sequence[str] = ()
 ) -> ModelLabels:
-    """Sets each case's `model_labelled`. Groups take turns, so that `most` leaves none unread."""
-    turns = zip_longest(*(it.cases for it in analysis.failures), *(it.cases for it in analysis.suspects))
-    sendable = [case for turn in turns for case in turn if case and not case.is_withheld]
+    """Sets each case's `model_labelled`. `release` is a manifest that the user named."""
     for case in analysis.cases:
         case.model_labelled = Reading(WITHHELD if case.is_withheld else UNREAD)
-    redactor, faults = Redactor(redact), list[str]()
+    queue, redactor, faults = deque(_in_turns(analysis)[:most]), Redactor(redact), []
 
-    async def read(cases: Iterator[Case]) -> None:
-        while not faults and (case := next(cases, None)):
+    async def read(model: Model) -> None:
+        while queue:
+            case = queue.popleft()
             data = {name: redactor.redact(text) for name, text in _data(case).items() if text}
             try:
                 said = await model.ask(_INSTRUCTIONS, data, _Label)
@@ -66,20 +68,30 @@ async def label(
                 case.model_labelled = Reading(said.failure, suspects)
             except ModelError as error:
                 case.model_labelled = Reading(MALFORMED if error.is_bad_reply else UNANSWERED)
-                if error.kind in ("unreachable", "rate_limited"):
+                if not error.is_bad_reply:
                     faults.append(str(error))
-                elif not error.is_bad_reply:
-                    rejections.append(str(error))
+                if error.kind in ("unreachable", "rate_limited"):
+                    queue.clear()
 
-    queue, rejections = iter(sendable[:most]), list[str]()
-    await asyncio.gather(*(read(queue) for _ in range(_AT_ONCE)))
+    async with Session() as session:
+        model = Model.named_by_user(session, release)
+        await asyncio.gather(*(read(model) for _ in range(_AT_ONCE)))
+    return ModelLabels(release.name, _groups(analysis), next(iter(faults), None))
+
+
+def _in_turns(analysis: Analysis) -> list[Case]:
+    """One case of each group at a time, so that a large group cannot use up the calls."""
+    turns = zip_longest(*(group.cases for group in analysis.groups))
+    return [case for turn in turns for case in turn if case and not case.is_withheld]
+
+
+def _groups(analysis: Analysis) -> list[Labelled]:
     rows: dict[Reading, list[str]] = {}
     for case in analysis.cases:
         assert case.model_labelled
         rows.setdefault(case.model_labelled, []).append(case.row)
     groups = [Labelled(reading.failure, reading.suspects, ids) for reading, ids in rows.items()]
-    groups.sort(key=lambda group: -len(group.rows))
-    return ModelLabels(model.release.name, groups, next(iter(faults + rejections), None))
+    return sorted(groups, key=lambda group: -len(group.rows))
 
 
 def _data(case: Case) -> dict[str, str | None]:

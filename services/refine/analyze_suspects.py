@@ -20,6 +20,7 @@ ALIKE = "both releases contradict it with the same answer"
 CONFLICTING = "a near-duplicate row expects the answer that this one rejects"
 
 _NEARLY_ALL, _FEWEST_ROWS = 0.9, 10
+_ENOUGH_NEIGHBOURS = 4
 _SIMILARITY = 0.9
 """Stricter than an audit's, since a good dataset has close pairs with opposite labels."""
 
@@ -30,7 +31,7 @@ def outcomes(result: RowResult) -> list[Outcome]:
 
 def graders(subject: Subject, results: Sequence[RowResult]) -> dict[str, str]:
     """Those whose every grade is in doubt, each with why."""
-    reasons = defaultdict(list)
+    reasons = defaultdict[str, list[str]](list)
     for grader in Examiner(subject.policy, subject.candidate).graders:
         faults = (fault.removeprefix(f"{grader.name} ") for fault in fixtures.faults(grader))
         # To lack fixtures fails the gate, but shows nothing wrong with a grade.
@@ -49,13 +50,15 @@ def is_contradicted_alike(result: RowResult) -> bool:
     return len(answers) == 2 and answers[0] == answers[1]
 
 
-def twins(subject: Subject, results: Sequence[RowResult], rows: Mapping[str, Row]) -> dict[str, str]:
+def twins(
+    subject: Subject, results: Sequence[RowResult], rows: Mapping[str, Row]
+) -> dict[str, str]:
     """For each row whose reference conflicts with a near-duplicate's, the id of that one."""
     if not any(REFERENCE in one.failures for result in results for one in outcomes(result)):
         return {}
     # To name a restricted row as a twin would tell what it says.
     listed = [result for result in results if result.expected and not rows[result.id].is_secret]
-    wanted = defaultdict(set)
+    wanted = defaultdict[bytes, set[str]](set)
     for result in listed:
         wanted[_setting(rows[result.id])].update(_rejected(result))
     listed = [
@@ -71,28 +74,38 @@ def twins(subject: Subject, results: Sequence[RowResult], rows: Mapping[str, Row
     for place, result in zip(places, listed, strict=True):
         for answer in _accepted(result):
             expecting.setdefault((place, _setting(rows[result.id]), answer), result)
-    near = {p: {p} for p, result in zip(places, listed, strict=True) if any(_rejected(result))}
     # One changed word rightly changes a free answer, so there only the same words count.
-    if subject.policy.verdicts:
-        _add_neighbours(index, near)
+    verdicts = subject.policy.verdicts
+    near = _neighbours(index, listed, verdicts.labels) if verdicts else {}
     found = {}
     for place, result in zip(places, listed, strict=True):
         for answer in _rejected(result):
-            for other in sorted(near.get(place, ())):
+            for other in (place, *sorted(near.get(place, ()))):
                 twin = expecting.get((other, _setting(rows[result.id]), answer))
                 if twin and not _accepted(twin) & _accepted(result):
                     found[result.id] = twin.id
     return found
 
 
-def _add_neighbours(index: NearIndex, near: dict[int, set[int]]) -> None:
-    is_wanted = np.zeros(index.size, bool)
-    is_wanted[list(near)] = True
+def _neighbours(
+    index: NearIndex, results: Sequence[RowResult], verdicts: Sequence[str]
+) -> dict[int, set[int]]:
+    """For each place in the index, a few near it that accept a verdict which it rejected."""
+    columns = {normalised(verdict): n for n, verdict in enumerate(verdicts)}
+    rejects, accepts = np.zeros((2, index.size, len(verdicts)), bool)
+    for place, result in zip(index.places, results, strict=True):
+        for table, answers in ((rejects, _rejected(result)), (accepts, _accepted(result))):
+            for answer in answers:
+                table[place, columns[answer]] = True
+    near: dict[int, set[int]] = defaultdict(set)
     for pairs in index.neighbours():
         for left, right in (pairs, pairs[::-1]):
-            wanted = is_wanted[left]
+            wanted = (rejects[left] & accepts[right]).any(axis=1)
             for one, other in index.near(left[wanted], right[wanted]):
                 near[one].add(other)
+                if len(near[one]) >= _ENOUGH_NEIGHBOURS:
+                    rejects[one] = False
+    return near
 
 
 def _rejected(result: RowResult) -> Iterator[str]:

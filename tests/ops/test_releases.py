@@ -105,6 +105,16 @@ async def test_rollouts_are_paged_from_the_newest_and_keep_their_place(past):
         await releases.rollouts(past.ops, "guard", before="nope")
 
 
+async def test_the_model_of_a_judge_is_no_version(past):
+    await past.release("judge-1")
+    judges = {"tone": {"model": "judge-1", "pairwise": "The kinder answer."}}
+    await past.apply(policies=[documents.policy(judges=judges)])
+
+    found = await releases.versions(past.ops, "guard")
+
+    assert (found.models, found.versions[-1].release) == (("judge-1",), "v6")
+
+
 async def test_a_kill_of_its_baseline_ends_a_rollout(past):
     await past.roll_out("v7")
     await past.kill("v3")
