@@ -10,10 +10,11 @@ from ..core.errors import Refused
 from ..core.model.policy import Policy
 from ..core.model.state import Rollout, ServiceState
 from ..core.model.status import Outcome
-from ..core.store import fitness
+from ..core.store import fitness, frozen
 from ..core.words import where
 from ..gate.setup import Subject
-from . import gate, preflight
+from ..judge import standing
+from . import gate, judging, preflight
 from .context import Context
 
 
@@ -41,13 +42,18 @@ async def start(context: Context, service: str, release: str, *, retry: bool = F
         baseline = await catalog.release(service, state.stable)
         subject = Subject(policy=policy, baseline=baseline, candidate=candidate)
         report = await gate.authority(context, subject, now)
-        await preflight.check(policy, baseline, candidate)
+        judges = await judging.standings(context.store, policy)
+        untrusted = standing.untrusted(policy, judges, now)
+        await preflight.check(policy, baseline, candidate, judges, untrusted)
+        in_force = state.policy
+        if untrusted:
+            in_force = await frozen.keep(context.store.redis, judging.observing(policy, untrusted))
         first = policy.stages[0]
         rollout = Rollout(
             id=secrets.token_hex(8),
             candidate=release,
             baseline=state.stable,
-            policy=state.policy,
+            policy=in_force,
             salt=secrets.token_hex(16),
             started=now,
             step_started=now,
@@ -57,6 +63,8 @@ async def start(context: Context, service: str, release: str, *, retry: bool = F
         )
         message = f"{release} {'retried' if kill else 'started'} against {state.stable}, at {first}"
         message += f", on gate run {report.id}" if report else ", ungated"
+        for name, why in untrusted.items():
+            message += f"; the judge {name} is diagnostic only: {why}"
         return Change(state.but(rollout=rollout, hold=None), "start", message)
 
     return await context.change(service, decide)

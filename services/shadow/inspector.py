@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..core.grading.examiner import Reading
 from ..core.grading.pairs import Grades, Trial
@@ -19,6 +20,7 @@ from ..core.telemetry import tracing
 from .comparer import Comparer, SideEffect, Skip
 from .pulse import Pulse
 from .sampler import Sampler
+from .seat import Seat
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +34,8 @@ class Job(Struct, frozen=True, gc=False):
     exchange: Exchange
     live: Reading | None = None
     """The live answer, if it has been read already."""
+    judges: tuple[Seat, ...] = ()
+    """Those whose sample it is in."""
 
 
 class Inspector:
@@ -40,12 +44,13 @@ class Inspector:
         policy: Policy,
         comparer: Comparer,
         sampler: Sampler,
+        judges: Sequence[Seat],
         pulse: Pulse,
         emit: Callable[[Observation], None],
     ) -> None:
         self._comparer, self._grader, self._sampler = comparer, comparer.grader, sampler
         self._pulse, self._emit, self._slicer = pulse, emit, Slicer(policy)
-        self._service = policy.service
+        self._service, self.judges = policy.service, judges
         specs = policy.graders.values()
         self._has_graders, self.has_critical = bool(specs), any(spec.is_critical for spec in specs)
         self._runs_users_code = any(spec.python for spec in specs)
@@ -62,6 +67,15 @@ class Inspector:
             slices = self._slices(job.exchange)
             self._observe(job, slices, list(map(evidence.critical, failed)), is_final=False)
             await self._sampler.offer(job.exchange, slices, failed, None, candidate)
+
+    async def draw_for_judges(self, jobs: list[Job]) -> None:
+        """Marks the jobs in each judge's sample, before any call is made for them."""
+        for judge in self.judges:
+            drawn, unafforded = await judge.draw([job.exchange for job in jobs])
+            for n in drawn:
+                jobs[n] = replace(jobs[n], judges=(*jobs[n].judges, judge))
+            for n in unafforded:
+                self._observe(jobs[n], (), [evidence.unafforded(judge.name)], is_final=False)
 
     def inspect(self, job: Job) -> Awaitable[None]:
         return self._inspect_traced(job) if job.exchange.trace else self._inspect(job)
@@ -101,6 +115,19 @@ class Inspector:
                 await self._sampler.offer(
                     exchange, slices, why, trial.baseline, trial.candidate, trial.weight
                 )
+            for judge in job.judges:
+                if (theirs := trial.baseline.reply) and (ours := trial.candidate.reply):
+                    count = partial(self._count_grade, job, trial, judge.name, bool(why))
+                    await judge.hear(trial.body, theirs, ours, count)
+
+    async def _count_grade(
+        self, job: Job, trial: Trial, judge: str, was_offered: bool, cell: str
+    ) -> None:
+        self._observe(job, trial.slices, [cell], is_final=False)
+        if cell == evidence.scored(judge, 1) and not was_offered:
+            await self._sampler.offer(
+                job.exchange, trial.slices, [judge], trial.baseline, trial.candidate, trial.weight
+            )
 
     def skip(self, job: Job, reason: str) -> None:
         if job.exchange.trace:

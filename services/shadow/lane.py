@@ -46,7 +46,9 @@ class Lane:
     async def add(self, source: str, exchanges: list[Exchange], now: float) -> None:
         """`now` is Redis's time, by which the exchanges were stamped."""
         to_monotonic = time.monotonic() - now
-        for job in await self._afford(await self._screen(source, exchanges)):
+        jobs = await self._afford(await self._screen(source, exchanges))
+        await self._inspector.draw_for_judges(jobs)
+        for job in jobs:
             exchange = job.exchange
             size = exchange.size + _BYTES_PER_EXCHANGE
             if self._closed or size > self._room:
@@ -63,9 +65,15 @@ class Lane:
     def backlog(self) -> int:
         return len(self._waiting)
 
+    @property
+    def has_calls_to_stop(self) -> bool:
+        return bool(self._waiting) or any(judge.is_busy for judge in self._inspector.judges)
+
     def close(self, reason: str) -> None:
-        """Make no more calls. Those under way finish and are counted."""
+        """Make no more calls. Those under way finish and are counted, except a judge's."""
         self._closed = reason
+        for judge in self._inspector.judges:
+            judge.close()
         while self._waiting:
             self._inspector.skip(self._waiting.popleft().job, reason)
 

@@ -29,6 +29,7 @@ from .inspector import Inspector
 from .lane import Lane
 from .pulse import Pulse
 from .sampler import Sampler
+from .seat import Seat
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +97,7 @@ class Shadow:
                 metrics.BACKLOG.labels(service).set(lane.backlog if lane else 0)
                 metrics.COMPARING.labels(service).set(lane.calling if lane else 0)
             with outage:
-                for service in [name for name, lane in self._lanes.items() if lane.backlog]:
+                for service in [name for name, it in self._lanes.items() if it.has_calls_to_stop]:
                     await self._refresh(service)
 
     async def drain(self) -> None:
@@ -135,6 +136,7 @@ class Shadow:
             policy,
             Comparer(self._session, policy, baseline, candidate, allowance),
             Sampler(self._store, self._seal, policy, rollout.id),
+            [Seat(name, policy, self._store, self._session, self._tasks) for name in policy.judges],
             self._pulse,
             partial(self._emitter.emit, rollout.id),
         )

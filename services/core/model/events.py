@@ -88,7 +88,7 @@ class Observation(Struct, frozen=True, array_like=True, gc=False):
     sums: tuple[tuple[str, int], ...] = ()
     """The counters that it adds more to."""
     is_final: bool = True
-    """False for an early warning, which the exchange's own observation will follow."""
+    """False for an early warning or a judge's grade, which come beside the exchange's own."""
 
 
 class Observations(Struct, frozen=True):

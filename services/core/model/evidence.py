@@ -86,6 +86,15 @@ def score_of(cell: str, check: str) -> int | None:
     return next((outcome for outcome in (-1, 0, 1) if cell == scored(check, outcome)), None)
 
 
+def ungraded(judge: str, why: str = "") -> str:
+    """A sampled pair on which a judge gave no grade. With no `why`, the start of all such."""
+    return f"ungraded:{judge}:{why}"
+
+
+def unafforded(judge: str) -> str:
+    return f"unafforded:{judge}"
+
+
 def critical(grader: str) -> str:
     return f"critical:{grader}"
 
@@ -216,6 +225,12 @@ class Evidence:
         for key, n in self._by_slice[OVERALL]:
             totals[key.cell] += n
         return totals
+
+    def grading(self, judge: str) -> tuple[int, Counter[str]]:
+        """How many pairs the judge graded, and how many it did not, by reason."""
+        prefix = ungraded(judge)
+        errors = {c.removeprefix(prefix): n for c, n in self.totals.items() if c.startswith(prefix)}
+        return sum(self.totals[scored(judge, outcome)] for outcome in (-1, 0, 1)), Counter(errors)
 
     def spending(self) -> defaultdict[str, list[float]]:
         """By slice, what the baseline and the candidate cost, in ceilings."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model.evidence import QUANTILES, Pair, Timing, Weight, score_of
+from ..model.evidence import QUANTILES, Pair, Timing, Weight, score_of, ungraded
 from ..model.flips import is_flip
 from ..model.policy import Policy
 from ..model.review import subject
@@ -16,11 +16,15 @@ from .betting import Floats
 class Score(NamedTuple):
     toward_breach: int | None
     toward_clear: int
-    """The two differ only where the baseline failed when asked again. That excuses the candidate's
-    failure, so a shared outage is no breach; but a broken baseline must not clear anything."""
+    """The two differ where the baseline failed when asked again, for one. That excuses the
+    candidate's failure, so a shared outage is no breach; but it must not clear anything."""
     must_settle: bool = False
     """It may be the fast half of an outage whose slow half has not come in yet."""
     baseline_bad: bool = False
+
+
+_UNGRADED = Score(None, 1)
+"""A judge's error is no evidence against the candidate, and may hide the worst."""
 
 
 def _same(outcome: int) -> Score:
@@ -80,6 +84,8 @@ class Series(NamedTuple):
                 return None
             slow = self.ratio in policy.latency_ratios[: timing.ratios_passed]
             return _of_events(slow, timing.baseline_slow)
+        if cell.startswith(ungraded(self.check)):
+            return _UNGRADED
         outcome = score_of(cell, f"cost@{self.ratio}" if self.check == "cost" else self.check)
         return None if outcome is None else _same(outcome)
 

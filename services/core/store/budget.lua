@@ -1,7 +1,7 @@
--- Grants mirrored calls from a service's budget, which all shadow workers share.
+-- Grants calls from one of a service's budgets, which all shadow workers share.
 -- Returns how many of the urgent and the other exchanges may go, and why the rest may not.
 
-local key = service_key(ARGV[1], 'budget')
+local key = service_key(ARGV[1], ARGV[8])
 local per_minute, per_day = tonumber(ARGV[2]), tonumber(ARGV[3])
 local urgent, others = tonumber(ARGV[4]), tonumber(ARGV[5])
 local extra_calls, extra_spend = tonumber(ARGV[6]), tonumber(ARGV[7])

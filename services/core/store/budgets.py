@@ -1,4 +1,4 @@
-"""Each service's allowance of mirrored calls and of spending on them."""
+"""Each service's allowances of calls and of spending: one for mirroring, one for each judge."""
 
 from typing import NamedTuple
 
@@ -22,8 +22,10 @@ class Budgets:
         service: str,
         caps: tuple[float, float],
         wanted: tuple[int, int],
-        owed: tuple[int, float],
+        owed: tuple[float, float],
+        judge: str | None = None,
     ) -> Grant:
         """Caps are calls a minute and spend a day. Owed are the calls and spend not yet drawn."""
-        urgent, others, why = await self._draw(args=[service, *caps, *wanted, *owed])
+        budget = f"budget:{judge}" if judge else "budget"
+        urgent, others, why = await self._draw(args=[service, *caps, *wanted, *owed, budget])
         return Grant(urgent, others, why.decode())

@@ -1,0 +1,48 @@
+"""A policy's judges as this server knows them, and the say that each has in a rollout."""
+
+from collections.abc import Iterator, Mapping
+
+from ..core.model.evidence import Evidence, unafforded
+from ..core.model.policy import Policy
+from ..core.store import Store
+from ..core.words import count
+from ..judge.standing import Standing
+
+
+async def standings(store: Store, policy: Policy) -> dict[str, Standing]:
+    if not policy.judges:
+        return {}
+    service = policy.service
+    known = await store.catalog.digests(service)
+    return {
+        name: Standing(
+            model=await store.catalog.release(service, spec.model) if spec.model in known else None,
+            calibration=await store.calibrations.on(service, name),
+        )
+        for name, spec in policy.judges.items()
+    }
+
+
+def observing(policy: Policy, untrusted: Mapping[str, str]) -> Policy:
+    """The policy for a rollout to freeze, so that no later calibration rewrites its decisions."""
+    return policy.model_copy(
+        update={"observe": tuple(dict.fromkeys((*policy.observe, *untrusted)))}
+    )
+
+
+def warnings(policy: Policy, untrusted: Mapping[str, str], evidence: Evidence) -> Iterator[str]:
+    """`policy` is the rollout's, and `untrusted` says why each judge is so now."""
+    for name in policy.judges:
+        why = untrusted.get(name)
+        if name in policy.observe:
+            why = why or "it has been only observed since this rollout began"
+            yield f"the judge {name} is diagnostic only: {why}"
+        elif why:
+            yield f"the judge {name} was trusted when this rollout began, but now {why}"
+        graded, errors = evidence.grading(name)
+        if failed := errors.total():
+            kinds = ", ".join(f"{n:,} {kind}" for kind, n in errors.most_common())
+            pairs = count(graded + failed, "pair")
+            yield f"the judge {name} gave no grade on {failed:,} of {pairs} ({kinds})"
+        if left_out := evidence.totals[unafforded(name)]:
+            yield f"the judge {name} left out {count(left_out, 'pair')}, past its spend_per_day"
