@@ -1,0 +1,128 @@
+"""The steps that `dataset generate` and `refine` are made of."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn
+from rich.progress import Progress as Bar
+
+from ..core.errors import BadInput, LastgoodError, Unavailable
+from ..core.files.loader import load
+from ..core.files.writer import write_release
+from ..core.model.manifest import Release, as_written
+from ..gate.setup import Subject
+from ..refine.proposals import Proposal, Proposals
+from ..refine.refine import Progress
+from ..refine.writer import Writer
+from ..runtime.data_dir import DataDir
+from . import refine_views as views
+from .connect import actor_name, console
+from .gate_options import Source
+from .gate_steps import subject_from
+from .output import harmless, print_json
+
+
+def proposals() -> Proposals:
+    return Proposals(DataDir().path / "proposals")
+
+
+def subject(service: str, release: str, files: tuple[Path, ...], actor: str | None) -> Subject:
+    return subject_from(Source(files=files, no_baseline=True), service, release, actor)
+
+
+def writer(
+    model: str, about: Subject, files: tuple[Path, ...], max_spend: float | None, actor: str | None
+) -> Writer:
+    budget, path = max_spend or about.rules.max_spend, Path(model)
+    if "/" not in model and path.suffix.lower() not in (".yaml", ".yml", ".json"):
+        named = subject(about.policy.service, model, files, actor)
+        return Writer(named.candidate, about.policy, budget)
+    if len(found := load([path]).releases) != 1:
+        raise BadInput(f"--model: {model} must hold one manifest, and it holds {len(found)}")
+    return Writer(found[0], None, budget)
+
+
+@contextmanager
+def progress() -> Iterator[Progress]:
+    """A bar on a terminal, and a line for each step in a log."""
+    columns = *Bar.get_default_columns(), MofNCompleteColumn()
+    is_log, last = not sys.stderr.isatty(), ""
+    with Bar(*columns, console=Console(stderr=True), transient=True, disable=is_log) as bar:
+        task = bar.add_task("starting", total=None)
+
+        def show(step: str, done: int, total: int) -> None:
+            nonlocal last
+            if step != last:
+                bar.reset(task, description=(last := step))
+                if is_log:
+                    print(step, file=sys.stderr, flush=True)
+            bar.update(task, completed=done, total=total)
+
+        yield show
+
+
+def settle(
+    proposal: Proposal,
+    accept: bool | None,
+    folder: Path | None,
+    actor: str | None,
+    as_json: bool,
+    *,
+    may_ask: bool = False,
+) -> None:
+    """Shows it, and accepts it, rejects it or, for None, leaves it open."""
+    if not as_json:
+        views.show(proposal)
+        if accept is None and may_ask and proposal.state == "proposed":
+            accept = _answer()
+    manifest = None
+    if accept:
+
+        def publish(release: Release) -> None:
+            nonlocal manifest
+            manifest = _published(proposal, release, folder or Path(release.name), actor)
+
+        proposal = proposals().accept(proposal.id, actor_name(actor), publish)
+    elif accept is False:
+        proposal = proposals().reject(proposal.id, actor_name(actor))
+    message = views.next_step(proposal, manifest)
+    if as_json:
+        print_json(views.whole(proposal) | {"file": manifest and str(manifest), "message": message})
+    else:
+        print(harmless(message), flush=True)
+
+
+def _answer() -> bool | None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        return None
+    try:
+        said = input("Accept it as a new manifest? [y]es, [n]o, or Enter to decide later: ")
+    except (EOFError, KeyboardInterrupt):
+        return None
+    return {"y": True, "yes": True, "n": False, "no": False}.get(said.strip().lower())
+
+
+def _published(proposal: Proposal, release: Release, folder: Path, actor: str | None) -> Path:
+    again = f"`lastgood refine --proposal {proposal.id} --accept`"
+    try:
+        for name, content in release.files.items():
+            # The new prompt has the old one's file name, so in its folder it would replace it.
+            if (file := folder / name).exists() and file.read_bytes() != content:
+                raise BadInput(f"{file} exists and differs; run {again} with another --output")
+        manifest = write_release(release, folder)
+    except OSError as error:
+        raise BadInput(
+            f"cannot write in {folder}: {error.strerror}; run {again} with another --output"
+        ) from None
+    if proposal.is_from_server:
+        try:
+            console(actor).post("apply", releases=[json.loads(as_written(release))])
+        except LastgoodError as error:
+            raise Unavailable(
+                f"{manifest} is not registered: {error}\n{again} tries again"
+            ) from None
+    return manifest
