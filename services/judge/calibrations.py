@@ -24,12 +24,14 @@ class Calibrations:
 
     def on(self, service: str, judge: str) -> Calibration | None:
         path = self._path(service, judge)
-        return _parsed(path) if path.exists() else None
+        return read(path) if path.exists() else None
 
-    def keep(self, calibration: Calibration) -> None:
+    def keep(self, calibration: Calibration) -> Path:
         path = self._path(calibration.service, calibration.judge)
+        self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.parent.mkdir(parents=True, exist_ok=True)
         write(calibration, path)
+        return path
 
     def _path(self, service: str, judge: str) -> Path:
         return self._folder / service / f"{judge}.json"
@@ -41,12 +43,12 @@ def write(calibration: Calibration, path: Path) -> None:
 
 def load(path: Path, keys: Sequence[str]) -> Calibration:
     """From a file that came from elsewhere, so it must bear a signature by one of the keys."""
-    if not signing.is_genuine(calibration := _parsed(path), keys):
+    if not signing.is_genuine(calibration := read(path), keys):
         raise Refused(f"{path} {signing.NOT_GENUINE}")
     return calibration
 
 
-def _parsed(path: Path) -> Calibration:
+def read(path: Path) -> Calibration:
     try:
         return Calibration.model_validate_json(read_named(path).decode("utf-8-sig"))
     except (ValidationError, UnicodeDecodeError):

@@ -11,7 +11,7 @@ from ..core.model.judges import JudgeSpec
 from ..core.model.manifest import Release
 from ..core.upstream.client import Session
 from .fence import fenced
-from .model import Model
+from .model import FORM, Model
 
 Winner = Literal["first", "second", "tie"]
 
@@ -28,7 +28,8 @@ _PAIRWISE = (
     "Say which answer to the request is better: A, B, or tie if neither is. Their order means "
     f"nothing. {_NOTES} {_MANNER}\n\nJudge them by this:\n"
 )
-PROMPT_VERSION = hashlib.sha256((_RUBRIC + _PAIRWISE + fenced({}).rule).encode()).hexdigest()[:12]
+_WORDING = _RUBRIC + _PAIRWISE + fenced({}).rule + FORM
+PROMPT_VERSION = hashlib.sha256(_WORDING.encode()).hexdigest()[:12]
 """It follows the wording, so that no edit can leave an old calibration standing."""
 
 

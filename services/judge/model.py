@@ -31,6 +31,9 @@ Kind = Literal[
 MAX_CHARACTERS = 1_000_000
 """Of the data in one question."""
 
+FORM = "Reply with one JSON object of this schema: "
+"""Servers hold a model to the schema without always showing it to the model."""
+
 _CHAT = Chat()
 _BYTES_PER_TOKEN, _LONG_ANSWER = 4, 4_096
 _CODE_BLOCK = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL)
@@ -103,8 +106,7 @@ class Model:
 
     def _body(self, instructions: str, data: Mapping[str, str], shape: type[Shape]) -> bytes:
         changes, schema, fence = self.release.manifest.request, _schema(shape), fenced(data)
-        # Servers hold a model to the schema without always showing it to the model.
-        form = f"Reply with one JSON object of this schema: {msgspec.json.encode(schema).decode()}"
+        form = FORM + msgspec.json.encode(schema).decode()
         fields = changes.set | _CHAT.conversation_of(
             [
                 {"role": "system", "content": f"{instructions}\n\n{fence.rule}\n\n{form}"},
@@ -177,5 +179,7 @@ def _schema(shape: type[msgspec.Struct]) -> dict[str, Any]:
             described |= {"required": list(fields), "additionalProperties": False}
             for field in fields.values():
                 field.pop("default", None)
+                if "enum" in field and all(isinstance(one, str) for one in field["enum"]):
+                    field["type"] = "string"
     root: dict[str, Any] = objects.pop(shape.__name__)
     return root | ({"$defs": objects} if objects else {})

@@ -11,6 +11,7 @@ from .grader import PROMPT_VERSION
 RAREST_SHARE = 0.2
 """Of the bar's labels, on each side. Kappa says little about a side that has only a few."""
 _CLOCK_SKEW = 300
+_RECORDED = "recorded grades show neither order, repeatability nor which model gave them"
 
 
 def why_untrusted(
@@ -19,11 +20,27 @@ def why_untrusted(
     """A clause to follow "diagnostic only:". The signature is checked where one is taken in."""
     if not calibration:
         return "it has not been calibrated"
-    pins, age = calibration.pins, (now - calibration.at).total_seconds()
     missed = list(misses(spec.bar, calibration.measures))
+    if not calibration.pins.model:
+        return "; ".join([*missed, _RECORDED])
+    return why_outdated(spec, model, calibration, now) or "; ".join(missed) or None
+
+
+def standing(name: str, calibration: Calibration | None, why: str | None) -> str:
+    """A sentence, given what `why_untrusted` said."""
+    if why or not calibration:
+        return f"judge {name} is diagnostic only: {why}"
+    found = calibration.measures
+    return f"judge {name} is trusted: kappa {found.judge.kappa:.2f} on {found.labels:,} labels"
+
+
+def why_outdated(
+    spec: JudgeSpec, model: Release | None, calibration: Calibration, now: datetime
+) -> str | None:
+    """Why the calibration, good or bad, says nothing of this judge as it is now."""
+    pins, age = calibration.pins, (now - calibration.at).total_seconds()
     if not pins.model:
-        unmeasured = "recorded grades show neither order, repeatability nor which model gave them"
-        return "; ".join([*missed, unmeasured])
+        return _RECORDED
     if not model:
         return f"its model, {spec.model}, has no manifest"
     if pins.model != digest(model):
@@ -37,18 +54,14 @@ def why_untrusted(
         return f"its calibration is {duration(age)} old, and the policy allows {allowed}"
     if age < -_CLOCK_SKEW:
         return f"its calibration is dated {duration(-age)} from now"
-    return "; ".join(missed) or None
+    return None
 
 
 def misses(bar: Bar, found: Measures) -> Iterator[str]:
     """Each way in which the measures fall short of the bar."""
-    for name, agreement in (("kappa", found.judge), ("kappa on passing", found.on_passing)):
-        if agreement and (agreement.kappa is None or agreement.kappa < bar.kappa):
-            shown = (
-                "undefined" if agreement.kappa is None else _short_of(agreement.kappa, bar.kappa)
-            )
-            yield f"its {name} is {shown}, and the bar is {bar.kappa:g}"
-            break
+    if (kappa := found.judge.kappa) is None or kappa < bar.kappa:
+        shown = "undefined" if kappa is None else _short_of(kappa, bar.kappa)
+        yield f"its kappa is {shown}, and the bar is {bar.kappa:g}"
     if found.labels < bar.labels:
         yield f"it was tried on {count(found.labels, 'label')}, and the bar is {bar.labels:,}"
     elif found.rarest < (least := round(bar.labels * RAREST_SHARE)):

@@ -113,7 +113,7 @@ def calibration(name, spec, model, *, key=None, at=None, kappa=0.9, **measures):
         "labels": 100,
         "rarest": 50,
         "judge": {"n": 100, "share": (1 + kappa) / 2, "kappa": kappa},
-        "on_passing": None,
+        "on_grades": None,
         "people": None,
         "confusion": {},
         "malformed": {"count": 0, "of": 100},

@@ -12,6 +12,7 @@ from ..words import suggestion
 from .base import FormatVersion, Frozen, Label, Name, Seconds, Share, read_share
 from .bindings import Bindings
 from .graders import Fixtures
+from .manifest import Release
 
 _Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(read_share)]
 _Wording = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=8_000)]
@@ -129,9 +130,10 @@ class Measures(Frozen):
     rarest: int
     """How many of them are on the rarer side: pass or fail, or for a pair, first or second."""
     judge: Agreement
-    """With the settled labels, over its readable grades."""
-    on_passing: Agreement | None
-    """The same, on pass or fail alone, where the labels are a rubric's grades."""
+    """With the settled labels, over its readable grades. A rubric's count as pass or fail, here
+    and in the other figures, since that is all that a judge decides."""
+    on_grades: Agreement | None
+    """The same on the exact grade, where the labels give it."""
     people: Agreement | None
     confusion: dict[str, dict[str, int]]
     """Rows by label, then by the judge's grade."""
@@ -142,7 +144,7 @@ class Measures(Frozen):
     repeated: Rate | None
     """Rows that got the same grade when asked again."""
     length_bias: float | None
-    """How much more it favours long answers than the labels do, from -1 to 1."""
+    """How much more it favours long answers than the labels do."""
 
 
 class CalibrationPins(Frozen):
@@ -165,3 +167,13 @@ class Calibration(Frozen):
     measures: Measures
     spent: float
     signature: str = ""
+
+
+class Judge(Frozen):
+    """One of a policy's judges, with all that says whether it is trusted."""
+
+    service: Name
+    name: Name
+    spec: JudgeSpec
+    model: Release | None
+    calibration: Calibration | None
