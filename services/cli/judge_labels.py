@@ -1,6 +1,7 @@
 """Reads people's labels from CSV or JSONL, as people really save them."""
 
 import csv
+import difflib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -78,7 +79,12 @@ class _Layout:
         for field in set(fields) - {None, "person", "ignore"}:
             if len(same := [n for n, f in zip(names, fields, strict=True) if f == field]) > 1:
                 raise BadRow(f"{some(same)} each give the {field}; pass --column NAME={field}")
-        return [n for n in names if n and not self.field(n) and _key(n) not in self.only]
+        unused = [n for n in names if n and not self.field(n) and _key(n) not in self.only]
+        for name in unused if "severity" not in fields else ():
+            # Passing over this one would hide critical false passes.
+            if difflib.get_close_matches(_key(name), ("severity", "critical"), cutoff=0.8):
+                raise BadRow(f"did you mean 'severity' by {name!r}? If not: --column {name}=ignore")
+        return unused
 
     def takes(self, cells: dict[str, str]) -> bool:
         held = {_key(name): cell.casefold() for name, cell in cells.items()}
