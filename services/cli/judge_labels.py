@@ -60,7 +60,7 @@ class _Layout:
         self._chosen = {_key(column): _FIELDS[_key(field)] for column, field in given.items()}
         self._chosen |= {_key(file.recorded): "recorded"} if file.recorded else {}
         self.answers = ("answer",) if spec.rubric else ("first", "second")
-        self._needed = () if file.recorded else ("request", *self.answers)
+        self.needed = () if file.recorded else ("request", *self.answers)
 
     def field(self, name: str) -> str | None:
         key = _key(name)
@@ -73,7 +73,7 @@ class _Layout:
         fields, there = [self.field(name) for name in names], f"there are {some(names, 30)}"
         if absent := {*self._chosen, *self.only} - set(map(_key, names)):
             raise BadRow(f"no column is called {min(absent)!r}; {there}")
-        for field in (*self._needed, "person" if "person" in fields else "label"):
+        for field in (*self.needed, "person" if "person" in fields else "label"):
             if field not in fields:
                 raise BadRow(f"no column gives the {field}; {there}. Pass --column NAME={field}")
         for field in set(fields) - {None, "person", "ignore"}:
@@ -140,6 +140,8 @@ def _row(line: int, cells: dict[str, str], layout: _Layout, known: dict[str, str
         return known[text.casefold()]
 
     given = {layout.field(name): cell for name, cell in cells.items()}
+    if missing := [field for field in layout.needed if field not in given]:
+        raise BadRow(f"has no {missing[0]}")
     people = [label(c) for name, c in cells.items() if c and layout.field(name) == "person"]
     if (severity := given.get("severity", "")).casefold() not in _CRITICAL:
         raise BadRow(f"{severity[:40]!r} is not a severity; write low, medium, high or critical")

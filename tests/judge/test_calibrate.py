@@ -190,7 +190,8 @@ async def test_the_server_keeps_the_latest_calibration(calibrate, desk, mock, se
     assert (await calibrate(files=())).code == 1
     again = await desk.lastgood("judge", "file", "good.json")
 
-    assert again.code == 1 and "a later calibration" in again.err
+    assert again.code == 1
+    assert "a later calibration" in again.err
     assert "diagnostic only" in await standing(desk)
     assert (await served.actions())[-2:] == ["calibrate", "calibrate"]
 

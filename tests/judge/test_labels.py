@@ -37,7 +37,13 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, name, text):
 
 
 def test_people_settle_a_row_by_majority_and_what_is_left_out_is_named(read):
-    lines = ["request,answer,rater 1,rater 2,sam,mood", "a,x,3,3,1", "b,x,3,1,", "c,x,,,", "a,x,3,3,1"]
+    lines = [
+        "request,answer,rater 1,rater 2,sam,mood",
+        "a,x,3,3,1",
+        "b,x,3,1,",
+        "c,x,,,",
+        "a,x,3,3,1",
+    ]
     rows, notes = read("\n".join(lines), column=("sam=person",))
     assert [row.label for row in rows] == ["3", None, None]
     assert [note.partition(": ")[2] for note in notes] == [
@@ -57,6 +63,7 @@ def test_people_settle_a_row_by_majority_and_what_is_left_out_is_named(read):
         ("request,answer,label,gold\nq,a,3,1", "label, gold each give the label"),
         ("request,answer,label,severty\nq,a,1,critical", "did you mean 'severity'"),
         (HEADER + "q,a,3\nr,a,7", ":3: '7' is not a label"),
+        ("label,request,answer\n3,q", ":2: has no answer"),
         (HEADER + "q,a,b,3", ":2: more cells"),
         (HEADER + 'q,"a,3', ":2: a quote is not closed"),
         (HEADER + "q,a,3\nq,a,1", ":3: repeats line 2 with other labels"),

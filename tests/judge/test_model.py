@@ -38,7 +38,8 @@ async def test_a_question_carries_the_manifests_fields_and_a_strict_schema(sessi
     sent, schema = mock.calls[0].json, mock.questions[0].schema
     assert (sent["model"], "store" in sent) == ("big", False)
     for described in (schema, schema["$defs"]["Part"]):
-        assert described["type"] == "object" and described["additionalProperties"] is False
+        assert described["type"] == "object"
+        assert described["additionalProperties"] is False
         assert described["required"] == list(described["properties"])
     assert model.spent == pytest.approx((100 * 2 + 20 * 10) / 1e6)
 

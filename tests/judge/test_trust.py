@@ -18,7 +18,9 @@ def changed(**fields):
 
 
 def why(spec=RUBRIC, model=MODEL, at=NOW, **measures):
-    return trust.why_untrusted(spec, model, calibration("right", RUBRIC, MODEL, at=at, **measures), NOW)
+    return trust.why_untrusted(
+        spec, model, calibration("right", RUBRIC, MODEL, at=at, **measures), NOW
+    )
 
 
 @pytest.mark.parametrize(
