@@ -64,7 +64,8 @@ class Blinder:
                 it.request.set.get("model"),
                 *it.pins.values(),
             )
-            if name and isinstance(name, str)
+            # A bare number, such as a pin of 2, is more likely a part of the answer.
+            if isinstance(name, str) and any(map(str.isalpha, name))
         )
 
     def draw(self, purpose: str, row: str) -> bytes:
@@ -134,7 +135,8 @@ def _sides(result: RowResult) -> dict[int, Outcome | None]:
 def _any_of(names: Iterable[str]) -> re.Pattern[str]:
     """Only Latin letters and digits bound a name, since some scripts put no space around one."""
     longest_first = "|".join(map(re.escape, sorted(names, key=lambda name: (-len(name), name))))
-    return re.compile(rf"(?:(?<![a-z0-9])|(?<=\\[nt]))(?:{longest_first})(?![a-z0-9])", re.I)
+    start = r"(?:(?<![a-z0-9])|(?<=\\[nt]))"  # In JSON, a name may follow an escaped line break.
+    return re.compile(rf"{start}(?:{longest_first or '(?!)'})(?![a-z0-9])", re.I)
 
 
 def _cut(text: str) -> str:

@@ -31,7 +31,7 @@ def but(**answers):
 
 async def analyzed(desk, candidate, baseline=by_prompt, *options):
     await desk.release("v1", baseline, request={"set": {"model": "Falcon-7"}})
-    await desk.release("v2", candidate, request={"set": {"model": "Heron-8"}})
+    await desk.release("v2", candidate, request={"set": {"model": "Heron-8"}}, pins={"schema": "2"})
     run = (await desk.gate(*options)).json["id"]
     return lambda *more: desk.lastgood("gate", "analyze", run, *more)
 
@@ -93,6 +93,16 @@ async def test_only_the_key_tells_which_release_gave_an_answer(desk):
     assert few[0] == few[1]
     assert cases(few[0]).keys() != cases(few[2]).keys()
     assert all(lost.keys() < cases(it).keys() and len(cases(it)) == 38 for it in few)
+
+
+async def test_blinding_takes_out_names_and_nothing_else(desk):
+    said = {"verdict": "block", "note": "2 of v20;\nV2 is heron-8."}
+    analyze = await analyzed(desk, but(r1=said))
+
+    answers = cases((await analyze("--json")).json)["r1"]["answers"].values()
+
+    [text] = [answer["text"] for answer in answers if answer["failures"]]
+    assert json.loads(text)["note"] == "2 of v20;\n[name] is [name]."
 
 
 async def test_a_doubtful_grader_is_kept_apart_and_hides_no_loss(desk):
