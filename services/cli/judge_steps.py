@@ -102,6 +102,7 @@ def keep(judge: Judge, out: Path | None, actor: str | None, *, on_server: bool) 
     """Recorded grades say nothing of the model in use, so they outdate no calibration."""
     made = judge.calibration
     assert made
+    DataDir().write(".gitignore", "*")  # Which makes the folder, for its owner alone.
     kept = made.pins.model and calibrations.Calibrations(DataDir().path).keep(made)
     if out:
         calibrations.write(made, out)

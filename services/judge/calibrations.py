@@ -28,7 +28,6 @@ class Calibrations:
 
     def keep(self, calibration: Calibration) -> Path:
         path = self._path(calibration.service, calibration.judge)
-        self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.parent.mkdir(parents=True, exist_ok=True)
         write(calibration, path)
         return path
