@@ -81,11 +81,13 @@ def calibrate(
     steps.check_writable(out)
     found = steps.named(steps.judges(service, files, actor), service, judge)
     found, trials = steps.calibrated(found, file, concurrency, max_spend, actor)
-    if as_json:
-        print_json(tables.as_json(found) | {"lines": tables.lines(found.spec, trials)})
-    else:
-        tables.show(found, trials)
-    steps.keep(found, out, actor, on_server=not files)
+    try:
+        steps.keep(found, out, actor, on_server=not files)
+    finally:  # The calls are paid for, so neither step may lose the other.
+        if as_json:
+            print_json(tables.as_json(found) | {"lines": tables.lines(found.spec, trials)})
+        else:
+            tables.show(found, trials)
     if tables.why_not(found):
         sys.exit(Refused.exit_code)
 

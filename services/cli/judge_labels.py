@@ -12,6 +12,7 @@ import msgspec
 
 from ..core.errors import BadInput, TooLarge
 from ..core.files.cells import plain
+from ..core.grading.graders import normalised
 from ..core.model.judges import JudgeSpec
 from ..core.words import count, suggestion
 from ..datasets.columns import _key
@@ -134,14 +135,16 @@ def read_labels(file: LabelsFile, spec: JudgeSpec) -> tuple[list[Labelled], list
 
 def _row(line: int, cells: dict[str, str], layout: _Layout, known: dict[str, str]) -> Labelled:
     def label(text: str) -> str:
-        if text.casefold() not in known:
+        if normalised(text) not in known:
             labels = ", ".join(dict.fromkeys(known.values()))
             raise BadRow(f"{text[:40]!r} is not a label; write one of {labels}")
-        return known[text.casefold()]
+        return known[normalised(text)]
 
     given = {layout.field(name): cell for name, cell in cells.items()}
     if missing := [field for field in layout.needed if field not in given]:
         raise BadRow(f"has no {missing[0]}")
+    if layout.needed and not given["request"]:  # An answer may well be empty.
+        raise BadRow("has no request")
     people = [label(c) for name, c in cells.items() if c and layout.field(name) == "person"]
     if (severity := given.get("severity", "")).casefold() not in _CRITICAL:
         raise BadRow(f"{severity[:40]!r} is not a severity; write low, medium, high or critical")
@@ -155,7 +158,7 @@ def _row(line: int, cells: dict[str, str], layout: _Layout, known: dict[str, str
         label=label(given["label"]) if given.get("label") else majority(people),
         people=tuple(people),
         critical=_CRITICAL[severity.casefold()],
-        recorded=known.get(given.get("recorded", "").casefold()),
+        recorded=known.get(normalised(given.get("recorded", ""))),
     )
 
 
@@ -174,6 +177,8 @@ def _table(
         raise BadInput(f"{problems.name}: is empty")
     if form == "csv":
         return _sheet(text, layout, problems)
+    if text.lstrip().startswith("["):
+        raise BadInput(f"{problems.name}: is a JSON array; `jq -c '.[]'` makes it JSONL")
     records = list(_objects(text, problems))
     problems.check()
     return 1, list(dict.fromkeys(name for _, cells in records for name in cells)), records

@@ -66,18 +66,22 @@ def _standing(judge: Judge) -> Text:
 
 
 def _measures(found: Measures, bar: Bar) -> Iterator[tuple[str, str, str]]:
-    yield "labels", f"{found.labels:,}, {found.rarest:,} on the rarer side", f"≥ {bar.labels:,}"
-    yield "kappa", _kappa(found.judge), f"≥ {bar.kappa:g}"
-    yield "malformed", _rate(found.malformed), f"≤ {percent(bar.malformed)}"
+    yield (
+        "labels",
+        f"{found.labels:,}, {found.rarest:,} on the rarer side",
+        f"at least {bar.labels:,}",
+    )
+    yield "kappa", _kappa(found.judge), f"at least {bar.kappa:g}"
+    yield "malformed", _rate(found.malformed), f"at most {percent(bar.malformed)}"
     if found.on_grades:
         yield "kappa on exact grades", _kappa(found.on_grades), ""
     yield "kappa between people", _kappa(found.people), ""
     most = bar.critical_false_passes
-    yield "critical false passes", _rate(found.critical_false_passes), f"≤ {most}"
-    yield "order flips", _rate(found.order_flips), f"≤ {percent(bar.order_flips)}"
-    yield "repeatability", _rate(found.repeated), f"≥ {percent(bar.repeatability)}"
+    yield "critical false passes", _rate(found.critical_false_passes), f"at most {most}"
+    yield "order flips", _rate(found.order_flips), f"at most {percent(bar.order_flips)}"
+    yield "repeatability", _rate(found.repeated), f"at least {percent(bar.repeatability)}"
     bias = _UNMEASURED if found.length_bias is None else f"{found.length_bias:+.2f}"
-    yield "length bias", bias, f"± {bar.length_bias:g}"
+    yield "length bias", bias, f"within {bar.length_bias:g}"
 
 
 def _kappa(found: Agreement | None) -> str:

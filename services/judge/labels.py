@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from ..core.grading.graders import normalised
 from ..core.model.judges import JudgeSpec
 
 PASS, FAIL = "pass", "fail"
@@ -29,11 +30,11 @@ class Labelled(Struct, frozen=True, kw_only=True):
 
 
 def spellings(spec: JudgeSpec) -> dict[str, str]:
-    """Each label, by every case-folded way to write it."""
+    """Each label, by every normalised way to write it."""
     words = _OF_AN_ANSWER if spec.rubric else _OF_A_PAIR
     known = {word: label for label, rest in words.items() for word in (label, *rest.split())}
     known |= {f"{grade}{end}": grade for grade in spec.grades for end in (".0", ",0", ".00")}
-    return known | {grade.casefold(): grade for grade in spec.grades}
+    return known | {normalised(grade): grade for grade in spec.grades}
 
 
 def outcome(spec: JudgeSpec, label: str) -> str:

@@ -25,7 +25,7 @@ def read(tmp_path):
         ("a.csv", 'request,answer,label,severity\nq,"4, so",3,\nr,5,fail,critical\n'),
         ("a.CSV", "\ufeffMy labels;;\r\n\r\nPrompt;Response;Final Label;Critical;\r\n"
          "q;4, so;3,0;no;\r\n;;;\r\nr;5; FAIL ;Yes;\r\n"),
-        ("a.tsv", "input\toutput\tgrade\tseverity\nq\t4, so\t3.0\tlow\nr\t5\tFalse\tCRITICAL"),
+        ("a.tsv", "input\toutput\tgrade\tseverity\nq\t4, so\t\uff13.0\tlow\nr\t5\tFalse\tCRITICAL"),
         ("a.jsonl", json.dumps({"request": "q", "answer": "4, so", "label": 3}) + "\n\n"
          + json.dumps({"request": "r", "answer": 5, "label": False, "severity": "critical"})),
     ],
@@ -64,6 +64,7 @@ def test_people_settle_a_row_by_majority_and_what_is_left_out_is_named(read):
         ("request,answer,label,severty\nq,a,1,critical", "did you mean 'severity'"),
         (HEADER + "q,a,3\nr,a,7", ":3: '7' is not a label"),
         ("label,request,answer\n3,q", ":2: has no answer"),
+        (HEADER + ",a,3", ":2: has no request"),
         (HEADER + "q,a,b,3", ":2: more cells"),
         (HEADER + 'q,"a,3', ":2: a quote is not closed"),
         (HEADER + "q,a,3\nq,a,1", ":3: repeats line 2 with other labels"),
