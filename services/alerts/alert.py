@@ -62,7 +62,7 @@ class Alert(Frozen):
         """For a person to read."""
         counts, limit = f"{count(self.compared, 'pair')} compared", "none"
         if found := self.finding:
-            check = " ".join(filter(None, (found.quantile, found.check)))
+            check = found.title
             estimate = figure(found.estimate, found.unit)
             counts = f"{check} is {estimate} on {count(found.n, 'sample')}; {counts}"
             limit = f"{'at least ' * found.limit_is_floor}{figure(found.limit, found.unit)}"

@@ -107,6 +107,6 @@ def _what(breach: Finding) -> str:
     if breach.unit == "value":
         run = f" (past it in {breach.n:,} readings in a row)" * (breach.n > 1)
         return f"monitor {breach.check} is {estimate}, limit {bound}{run}"
-    check = " ".join(filter(None, (breach.quantile, breach.check)))
+    check = breach.title
     scope = " on live traffic" if breach.live_only else ""
     return f"{check} {where(breach.slice)}{scope} is {estimate} (at least {lower}), limit {bound}"

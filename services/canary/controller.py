@@ -15,7 +15,7 @@ from ..core.model.slicing import OVERALL
 from ..core.model.state import Rollout
 from ..core.outage import Outage
 from ..core.stats import epochs
-from ..core.store import Store
+from ..core.store import Store, trends
 from ..rollback.drill import end_abandoned
 from ..rollback.switch import KillSwitch
 from . import changes, metrics, rehearsal
@@ -36,6 +36,7 @@ class Controller:
         self._store = store
         self._assessor = Assessor(store)
         self._switch = KillSwitch(store)
+        self._charted: dict[str, float] = {}
         self._drills: dict[str, asyncio.Task[None]] = {}
 
     async def run(self) -> None:
@@ -71,6 +72,7 @@ class Controller:
         match advance(at):
             case None:
                 await self._turn_epoch(at)
+                await self._chart(service, at)
                 return
             case RollBack(breach):
                 await self._roll_back(service, at, breach)
@@ -105,6 +107,12 @@ class Controller:
         with suppress(LastgoodError, redis.RedisError):  # If it is still due, the next look tries.
             proof = await rehearsal.rehearse(self._store, service, rollout, ACTOR)
             log.info("%s: %s", service, proof.message)
+
+    async def _chart(self, service: str, at: Situation) -> None:
+        now = at.now.timestamp()
+        if trends.is_due(now - at.rollout.started.timestamp(), now - self._charted.get(service, 0)):
+            self._charted[service] = now
+            await trends.Trends(self._store.redis).add(at.rollout.id, now, at.table)
 
     async def _turn_epoch(self, at: Situation) -> None:
         evidence, step, now = at.evidence, at.rollout.step, at.now.timestamp()

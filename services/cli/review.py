@@ -84,8 +84,6 @@ def _add_rows(found: list[Any], name: str) -> dict[str, Any]:
     from ..core.model.dataset import Row
     from ..review.rows import add
 
-    if not found:
-        raise Refused("no review of the latest rollout has found a right answer yet")
     dataset, message = add(library(), name, msgspec.convert(found, list[Row]))
     return {
         "message": message,

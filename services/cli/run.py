@@ -1,5 +1,6 @@
 """demo, up and serve: the commands that run services. Each imports them only when called."""
 
+import os
 import signal
 import time
 from contextlib import suppress
@@ -8,6 +9,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
+from ..core.whereabouts import data_path
 from .connect import console
 from .output import say
 
@@ -83,8 +85,12 @@ def up(
         for status in client.get("services"):
             if not status["stable"]:
                 print(f"{status['service']} needs `lastgood adopt {status['service']} RELEASE`")
+        token = "LASTGOOD_TOKEN" if os.environ.get("LASTGOOD_TOKEN") else data_path() / "token"
         print(f"gateway  {stack.gateway_url}/{'' if only else 'SERVICE/'}")
-        print(f"console  {stack.console_url}\nready; Ctrl-C stops everything", flush=True)
+        print(
+            f"console  {stack.console_url}  (sign in with {token})\nready; Ctrl-C stops everything",
+            flush=True,
+        )
         while True:
             time.sleep(0.2)
             stack.revive()

@@ -7,7 +7,6 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Depends, Header, Query, Request
 from pydantic import StringConstraints
 
-from ..core.errors import BadInput
 from ..core.model.access import Identity, Right, require
 from ..core.model.audit import Decision
 from ..core.model.base import Frozen, Name
@@ -53,8 +52,6 @@ async def _context(
     ] = None,
 ) -> Context:
     claimed = x_lastgood_actor and unquote(x_lastgood_actor).strip()
-    if claimed is not None and not (0 < len(claimed) <= 100 and claimed.isprintable()):
-        raise BadInput("the actor's name must be 1 to 100 printable characters")
     identity: Identity = request.state.identity
     anyone: Context = request.app.state.context
     return replace(anyone, actor=identity.actor(claimed), role=identity.role)

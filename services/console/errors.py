@@ -31,8 +31,12 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        lines = []
-        for item in error.errors():
-            field = ".".join(map(str, item["loc"][1:])) or "the body, which must be JSON"
-            lines.append(f"{field}: {item['msg'].removeprefix('Value error, ')}")
-        return problem(422, "\n".join(lines).encode(errors="replace").decode())
+        return problem(422, faults_in(error))
+
+
+def faults_in(error: RequestValidationError) -> str:
+    lines = []
+    for item in error.errors():
+        field = ".".join(map(str, item["loc"][1:])) or "the body, which must be JSON"
+        lines.append(f"{field}: {item['msg'].removeprefix('Value error, ')}")
+    return "\n".join(lines).encode(errors="replace").decode()

@@ -29,14 +29,27 @@ class _Hook(msgspec.Struct):
     metadata: _Metadata
 
 
+class Keyring:
+    def __init__(self, built_in: str, tokens: Tokens) -> None:
+        self._built_in, self._tokens = built_in.encode(), tokens
+
+    async def identify(self, secret: str, advice: str) -> Identity:
+        if secret := secret.strip():
+            if secrets.compare_digest(secret.encode(), self._built_in):
+                return Identity(None, "admin")
+            if token := await self._tokens.valid(secret):
+                return Identity(token.name, token.role)
+        raise Unauthorized(f"the token is missing, wrong or revoked; {advice}")
+
+
 class Guard:
     """Leaves the caller's `Identity` in `request.state.identity`."""
 
-    def __init__(self, app: ASGIApp, token: str, tokens: Tokens) -> None:
-        self._app, self._built_in, self._tokens = app, token.encode(), tokens
+    def __init__(self, app: ASGIApp, keyring: Keyring) -> None:
+        self._app, self._identify = app, keyring.identify
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, answer = Request(scope, _limited(receive, MAX_REQUEST)), self._app
+        request, answer = Request(scope, size_limited(receive, MAX_REQUEST)), self._app
         try:
             receive = await self._admit(request)
         except LastgoodError as error:
@@ -66,16 +79,8 @@ class Guard:
             raise too_large()
         return receive
 
-    async def _identify(self, secret: str, advice: str) -> Identity:
-        if secret := secret.strip():
-            if secrets.compare_digest(secret.encode(), self._built_in):
-                return Identity(None, "admin")
-            if token := await self._tokens.valid(secret):
-                return Identity(token.name, token.role)
-        raise Unauthorized(f"the token is missing, wrong or revoked; {advice}")
 
-
-def _limited(receive: Receive, limit: int) -> Receive:
+def size_limited(receive: Receive, limit: int) -> Receive:
     size = 0
 
     async def limited() -> Message:
@@ -91,7 +96,7 @@ def _limited(receive: Receive, limit: int) -> Receive:
 async def _token_in_body(request: Request) -> tuple[str, Receive]:
     """The token or nothing, and a way to read the body again."""
     try:
-        body = await Request(request.scope, _limited(request.receive, _MAX_HOOK)).body()
+        body = await Request(request.scope, size_limited(request.receive, _MAX_HOOK)).body()
         secret = msgspec.json.decode(body, type=_Hook).metadata.token
     except (LastgoodError, ValueError, RecursionError):
         return "", request.receive

@@ -2,7 +2,6 @@
 
 import asyncio
 import heapq
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -113,17 +112,10 @@ def _checks(findings: tuple[Finding, ...]) -> Iterator[_Sample]:
     results = Counter((row.check, row.quantile or "", row.result) for row in sliced)
     for labels, n in results.items():
         yield "check_slices", labels, n
-    for row in overall + heapq.nlargest(SLICE_ROWS, sliced, key=_concern):
+    for row in overall + heapq.nlargest(SLICE_ROWS, sliced, key=Finding.concern):
         check = row.check, row.quantile or "", row.slice
         for result in get_args(Result):
             yield "check_result", (*check, result), int(row.result == result)
         yield "check_samples", check, row.n
         for figure in ("estimate", "lower", "upper", "limit"):
             yield f"check_{figure}", check, getattr(row, figure)
-
-
-def _concern(row: Finding) -> tuple[bool, bool, float]:
-    """Breaches first, then the undecided, each by how near its bound has come to its limit."""
-    bound, sign = (row.upper, -1) if row.limit_is_floor else (row.lower, 1)
-    nearness = -math.inf if bound is None else sign * (bound - row.limit) / (abs(row.limit) or 1)
-    return row.result == "breach", row.result == "undecided", nearness

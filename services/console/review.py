@@ -1,13 +1,12 @@
 """The routes for blind review."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 from fastapi import APIRouter
-from pydantic import StringConstraints
 
 from ..core.model.base import Frozen, Name
-from ..core.model.review import Mark, Turn
+from ..core.model.review import ItemId, Mark, Turn
 from ..core.model.status import Outcome
 from ..ops import review
 from .api import Operator
@@ -20,7 +19,7 @@ class Wish(Frozen):
 
 
 class Marking(Mark):
-    item: Annotated[str, StringConstraints(max_length=100, pattern="^[0-9a-z.-]+$")]
+    item: ItemId
 
 
 @router.post("/next")

@@ -37,7 +37,8 @@ from . import (
     review,
     tokens,
 )
-from .guard import Guard
+from .guard import Guard, Keyring
+from .web.site import Pages, create_site
 
 
 def create_app(store: Store, seal: Seal, intake: Intake, flags: Flags, token: str) -> FastAPI:
@@ -45,7 +46,9 @@ def create_app(store: Store, seal: Seal, intake: Intake, flags: Flags, token: st
     app.state.context = Context(store, seal, Assessor(store), "api", "viewer")
     app.state.intake, app.state.flags = intake, flags
     app.add_middleware(ingest.Mirrored, intake=intake)
-    app.add_middleware(Guard, token=token, tokens=store.tokens)
+    keyring = Keyring(token, store.tokens)
+    app.add_middleware(Guard, keyring=keyring)
+    app.add_middleware(Pages, site=create_site(app.state.context, keyring))
     app.include_router(ingest.router)
     for routes in (api, oncall, gate, judges, releases, review, alarms, ofrep, controllers, tokens):
         app.include_router(routes.router)

@@ -42,6 +42,9 @@ def tell(keep: bool, on_kafka: bool) -> None:
         traffic = Traffic(f"{stack.gateway_url}/{_SERVICE}/v1/check")
         cleanup.enter_context(world.alive(traffic))
 
+        print(
+            f"Watch it at {stack.console_url}/sign-in?next=/services/{_SERVICE}#token={stack.token}"
+        )
         print(f"{_FIRST} is stable, and answers {RATE} requests a second.")
         endings = {name: _roll_out(client, name) for name in _CANDIDATES}
         print("\nAs the users saw it:")

@@ -1,13 +1,16 @@
 """status and history."""
 
 import asyncio
+from typing import NamedTuple
 
 from ..canary import incidents
 from ..canary.mix import mix_warning
+from ..canary.situation import Situation
 from ..canary.waiting import split_warning, waiting_for
 from ..core.model.audit import Decision
 from ..core.model.state import ServiceState
 from ..core.model.status import Status
+from ..core.store.trends import Moment, Trends
 from .context import Context
 
 _UNMEASURED = "nothing measures the quality of its answers; give the policy verdicts or graders"
@@ -15,7 +18,11 @@ _UNMEASURED = "nothing measures the quality of its answers; give the policy verd
 
 async def status(context: Context, service: str) -> Status:
     context.require("read")
-    state = await context.store.services.read(service)
+    return (await _assessed(context, await context.store.services.read(service)))[0]
+
+
+async def _assessed(context: Context, state: ServiceState) -> tuple[Status, Situation | None]:
+    service = state.service
     summary = Status(
         service=service,
         stable=state.stable,
@@ -29,7 +36,7 @@ async def status(context: Context, service: str) -> Status:
         gateways=await context.store.gateways.serving(service, state.revision),
     )
     if not state.rollout:
-        return summary
+        return summary, None
     at = await context.assessor.assess(state)
     checks = await asyncio.to_thread(lambda: at.table)  # Slow, and this loop also serves kills.
     models: dict[str, list[str]] = {}
@@ -56,7 +63,38 @@ async def status(context: Context, service: str) -> Status:
             "warning": "; ".join(filter(None, warnings)) or None,
             "models": models,
         }
-    )
+    ), at
+
+
+class Overview(NamedTuple):
+    status: Status
+    state: ServiceState
+    at: Situation | None
+    trend: list[Moment]
+    decisions: list[Decision]
+    """The latest, oldest first."""
+
+
+async def overview(context: Context, service: str) -> Overview:
+    context.require("read")
+    store = context.store
+    state = await store.services.read(service)
+    summary, at = await _assessed(context, state)
+    trend = await Trends(store.redis).of(at.rollout.id) if at else []
+    return Overview(summary, state, at, trend, await store.services.history(service, 40))
+
+
+async def state_of(context: Context, service: str) -> ServiceState:
+    context.require("read")
+    return await context.store.services.read(service)
+
+
+async def trail(
+    context: Context, service: str, before: str | None, limit: int
+) -> list[tuple[str, Decision]]:
+    """Newest first, each with the mark that `before` takes."""
+    await state_of(context, service)
+    return await context.store.services.trail(service, before, limit)
 
 
 async def statuses(context: Context) -> list[Status]:

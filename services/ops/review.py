@@ -1,5 +1,6 @@
 """Blind review of the latest rollout's disagreements."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
@@ -15,7 +16,9 @@ from ..core.model.state import Rollout, ServiceState
 from ..core.model.status import Outcome
 from ..core.store.reviews import Dealt, Reviews
 from ..core.store.samples import of_flips, of_slice
+from ..core.whereabouts import data_path
 from ..core.words import suggestion
+from ..datasets.library import Library
 from ..review import blind, rows
 from .context import Context
 
@@ -75,6 +78,12 @@ async def as_rows(context: Context, service: str) -> list[Row]:
                 rows.row_of(policy, rollout.id, _opened(context, dealt), dealt.unit, review)
             )
     return [row for row in found if row]
+
+
+async def keep(context: Context, service: str, dataset: str) -> Outcome:
+    """Adds the rows to a dataset in the console's own data folder."""
+    found, library = await as_rows(context, service), Library(data_path() / "datasets")
+    return Outcome(message=(await asyncio.to_thread(rows.add, library, dataset, found))[1])
 
 
 async def _latest(context: Context, service: str) -> tuple[ServiceState, Rollout]:

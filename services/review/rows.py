@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ..core.errors import Refused
 from ..core.grading.graders import normalised
 from ..core.model.dataset import ALLOWING, ENFORCING, Dataset, Provenance, Row
 from ..core.model.disagreement import Disagreement
@@ -60,6 +61,8 @@ def _reference(verdicts: Verdicts, right: list[str], said: list[str]) -> tuple[s
 
 def add(library: Library, name: str, rows: Sequence[Row]) -> tuple[Dataset, str]:
     """As a new version. A row that is there stands, and no holdout row gains a twin."""
+    if not rows:
+        raise Refused("no review of the latest rollout has found a right answer yet")
     told = []
 
     def extended(old: list[Row]) -> list[Row]:

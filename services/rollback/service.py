@@ -30,6 +30,7 @@ async def run(store: Store, bus: Bus, seal: Seal) -> None:
             release=decision.release,
             rollout=decision.rollout,
             confirmed=proof.confirmed,
+            restored_in=max(proof.gateways.confirmed.values(), default=None),
             message=f"kill of {decision.release}: {proof.stable} ({proof.digest[:12]}) is stable; "
             + proof.message,
         )

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from ..errors import Forbidden
+from ..errors import BadInput, Forbidden
 from .base import Frozen, Name
 
 Role = Literal["viewer", "ingest", "trigger", "operator", "admin"]
@@ -28,6 +28,8 @@ class Identity(NamedTuple):
 
     def actor(self, claimed: str | None) -> str:
         """The name for the audit trail. A claim can add to a token's name, but never replace it."""
+        if claimed is not None and not (0 < len(claimed) <= 100 and claimed.isprintable()):
+            raise BadInput("the actor's name must be 1 to 100 printable characters")
         if self.name is None:
             return claimed or "api"
         return self.name if claimed in (None, self.name) else f"{self.name} (as {claimed})"

@@ -1,5 +1,6 @@
 """The record written together with every decision."""
 
+import math
 from datetime import datetime
 from typing import Literal
 
@@ -33,6 +34,20 @@ class Finding(Frozen):
     live_only: bool = False
     """The figures are for the pairs that the candidate served, since only those show the breach."""
 
+    @property
+    def title(self) -> str:
+        return " ".join(filter(None, (self.quantile, self.check)))
+
+    def concern(self) -> tuple[bool, bool, float]:
+        """Breaches first, then the undecided, each by how near it has come to its limit."""
+        sign = -1 if self.limit_is_floor else 1
+        value = self.estimate if self.estimate is not None else -sign * math.inf
+        bound = self.upper if self.limit_is_floor else self.lower
+        # Halfway to its bound, so that neither one odd pair nor a thin slice leads.
+        shown = value if bound is None else (value + bound) / 2
+        nearness = sign * (shown - self.limit) / (abs(self.limit) or 1)
+        return self.result == "breach", self.result == "undecided", nearness
+
 
 class Decision(Frozen):
     version: FormatVersion = 1
@@ -45,6 +60,8 @@ class Decision(Frozen):
     hold: HoldKind | None = None
     confirmed: bool | None = None
     """Whether the check of a kill, or a drill, found all as it should be."""
+    restored_in: float | None = None
+    """Milliseconds from a kill to the last gateway's switch."""
     diff: str | None = None
     """The fields of the policy that changed, each on a line that starts with - or +."""
     findings: tuple[Finding, ...] = ()

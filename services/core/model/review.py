@@ -12,6 +12,7 @@ from .disagreement import Shown
 REVIEWED_CHECKS = ("weakening", "downgrade", "overblocking")
 
 Choice = Literal["a", "b", "both", "neither", "unsure"]
+ItemId = Annotated[str, Field(max_length=100, pattern="^[0-9a-z.-]+$")]
 Right = Literal["baseline", "candidate", "both", "neither", "unsure"]
 
 

@@ -100,5 +100,12 @@ class Services:
 
     async def history(self, service: str, limit: int) -> list[Decision]:
         """The latest decisions, oldest first."""
-        entries = await self._redis.xrevrange(keys.service(service, "audit"), count=limit)
-        return [Decision.model_validate_json(entry[b"record"]) for _, entry in reversed(entries)]
+        return [decision for _, decision in reversed(await self.trail(service, None, limit))]
+
+    async def trail(
+        self, service: str, before: str | None, limit: int
+    ) -> list[tuple[str, Decision]]:
+        """Newest first, each with its place in the trail."""
+        key, newest = keys.service(service, "audit"), f"({before}" if before else "+"
+        entries = await self._redis.xrevrange(key, newest, count=limit)
+        return [(at.decode(), Decision.model_validate_json(it[b"record"])) for at, it in entries]

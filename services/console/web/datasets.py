@@ -1,0 +1,5 @@
+"""The pages for datasets."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""The pages for releases."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

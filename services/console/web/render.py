@@ -1,0 +1,70 @@
+"""Fills the templates. Whatever goes into one is escaped, so users' text stays text."""
+
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ...core import words
+from ...core.model.state import ServiceState
+from ...ops import report
+from .visit import Visit
+
+LIVE_HEADER = "X-Lastgood-Live"
+"""Sent by a page that is refreshing itself."""
+
+
+def _moment(at: datetime) -> str:
+    at = at.astimezone(UTC)
+    return f"{at:%H:%M:%S}" if at.date() == datetime.now(UTC).date() else f"{at:%Y-%m-%d %H:%M}"
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters.update(
+    count=words.count,
+    duration=words.duration,
+    figure=words.figure,
+    percent=words.percent,
+    where=words.where,
+    moment=_moment,
+    number="{:,}".format,
+)
+
+
+def render(template: str, status: int = 200, /, **values: Any) -> Response:
+    blank = {"visit": None, "service": None, "note": None, "target": None}
+    return HTMLResponse(_TEMPLATES.get_template(template).render(blank | values), status)
+
+
+async def page(
+    visit: Visit, template: str, service: str | None = None, /, **values: Any
+) -> Response:
+    """A service's pages all have its tabs and its kill button."""
+    state = await report.state_of(visit.context, service) if service else None
+    note = None if LIVE_HEADER in visit.request.headers else await visit.note()
+    target = state and _target(state)
+    return render(
+        template, visit=visit, service=service, state=state, note=note, target=target, **values
+    )
+
+
+def failure(request: Request, status: int, detail: str) -> Response:
+    visit = getattr(request.state, "visit", None)
+    return render(
+        "failure.html", status, visit=visit, title=HTTPStatus(status).phrase, detail=detail
+    )
+
+
+def _target(state: ServiceState) -> str | None:
+    """What the button kills: the candidate, or else a stable release that has one to go back to."""
+    return state.running.candidate if state.running else state.previous and state.stable

@@ -1,0 +1,5 @@
+"""The pages for gate runs."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,125 @@
+"""Who may open each page and send each form."""
+
+import re
+from contextlib import AsyncExitStack
+
+import aiohttp
+import pytest
+from fastapi.routing import iter_route_contexts
+from lastgood.console.web.site import create_site
+from lastgood.ops import tokens
+
+from ..support.documents import canary
+from ..support.system import TOKEN
+
+OPEN = {"GET /sign-in", "POST /sign-in"}
+FILLED = {"verb": "pause", "service": "guard"}
+
+
+@pytest.fixture
+def system(idle_system):
+    return idle_system
+
+
+class Visitor:
+    def __init__(self, http):
+        self.http, self.csrf = http, ""
+
+    async def send(self, method, path, headers=None, **fields):
+        data = {"csrf": self.csrf} | fields if method == "POST" else None
+        async with self.http.request(
+            method, path, data=data, headers=headers, allow_redirects=False
+        ) as response:
+            await response.read()
+        return response
+
+    async def sign_in(self, token, **fields):
+        response = await self.send("POST", "/sign-in", token=token, **fields)
+        found = re.search(r'name="csrf" value="(\w+)"', await (await self.send("GET", "/")).text())
+        self.csrf = found[1] if found else ""
+        return response
+
+
+@pytest.fixture
+async def visitor(system, console):
+    await system.service(stages=canary(5))
+    await system.roll_out("v2")
+    async with AsyncExitStack() as clients:
+
+        async def visitor(role=None):
+            http = aiohttp.ClientSession(console, cookie_jar=aiohttp.CookieJar(unsafe=True))
+            one = Visitor(await clients.enter_async_context(http))
+            if role:
+                await one.sign_in((await tokens.create(system.ops, role, role)).secret)
+            return one
+
+        yield visitor
+
+
+def routes(system):
+    for route in iter_route_contexts(create_site(system.ops, None).routes):
+        for method in getattr(route, "methods", None) or ():
+            if f"{method} {route.path}" not in OPEN:
+                yield method, re.sub(r"{(\w+)}", lambda name: FILLED.get(name[1], "v1"), route.path)
+
+
+async def test_no_page_opens_without_a_session_and_a_session_opens_no_api(system, visitor):
+    stranger, admin = await visitor(), await visitor("admin")
+
+    for method, path in routes(system):
+        response = await stranger.send(method, path, {"Authorization": f"Bearer {TOKEN}"})
+        assert response.headers["Location"].startswith("/sign-in?next="), path
+    assert (await admin.send("GET", "/api/v1/services")).status == 401
+
+
+async def test_a_viewer_can_send_no_form_and_nobody_can_from_another_site(system, visitor):
+    viewer, admin, before = await visitor("viewer"), await visitor("admin"), await system.actions()
+
+    for path in [
+        path for method, path in routes(system) if method == "POST" and path != "/sign-out"
+    ]:
+        refusals = [
+            await viewer.send("POST", path, release="v2"),
+            await admin.send("POST", path, release="v2", csrf=viewer.csrf),
+            await admin.send("POST", path, {"Sec-Fetch-Site": "same-site"}, release="v2"),
+        ]
+        assert [response.status for response in refusals] == [403] * 3, path
+    assert await system.actions() == before
+
+
+async def test_every_page_has_a_strict_policy_and_none_fails(system, visitor):
+    for role in ("viewer", "operator"):
+        one = await visitor(role)
+        for path in [path for method, path in routes(system) if method == "GET"]:
+            response = await one.send("GET", path)
+            assert response.status < 500, path
+            assert response.headers["Content-Security-Policy"].startswith("default-src 'none';")
+
+
+async def test_signing_in_takes_a_token_that_can_read_and_leads_to_no_other_site(system, visitor):
+    one, trigger = await visitor(), (await tokens.create(system.ops, "hook", "trigger")).secret
+
+    assert [(await one.sign_in(token)).status for token in ("wrong", trigger)] == [401, 403]
+    for asked, led in (
+        ("/services/guard?every=1",) * 2,
+        ("//example.org", "/"),
+        ("/\\example.org", "/"),
+    ):
+        response = await one.sign_in(TOKEN, next=asked)
+        assert response.headers["Location"] == led
+    cookie = response.cookies["lastgood_session"]
+    assert (cookie["httponly"], cookie["samesite"], TOKEN in cookie.value) == (True, "lax", False)
+
+    await one.send("POST", "/sign-out")
+    assert (
+        await one.send("GET", "/", {"Cookie": f"lastgood_session={cookie.value}"})
+    ).status == 303
+
+
+async def test_a_button_from_an_earlier_stage_does_nothing(system, visitor):
+    operator, rollout = await visitor("operator"), (await system.status()).rollout
+
+    await operator.send("POST", "/services/guard/rollout/abort", seen=f"{rollout}/7")
+
+    assert "had moved on" in await (await operator.send("GET", "/services/guard")).text()
+    assert (await system.status()).state == "canary"
