@@ -20,6 +20,7 @@ class Wish(Frozen):
 
 class Marking(Mark):
     item: ItemId
+    judge: Name | None = None
 
 
 @router.post("/next")
@@ -29,7 +30,7 @@ async def deal(caller: Operator, service: Name, body: Wish) -> Turn:
 
 @router.post("/mark")
 async def mark(caller: Operator, service: Name, body: Marking) -> Outcome:
-    return await review.mark(caller, service, body.item, body)
+    return await review.mark(caller, service, body.item, body, body.judge)
 
 
 @router.get("/rows")

@@ -19,7 +19,9 @@ from ..core.store.samples import of_flips, of_slice
 from ..core.whereabouts import data_path
 from ..core.words import suggestion
 from ..datasets.library import Library
+from ..judge.trust import standing, why_untrusted
 from ..review import blind, rows
+from . import judges
 from .context import Context
 
 
@@ -55,6 +57,8 @@ async def mark(
     reviews, (of_rollout, _, lot) = Reviews(context.store.redis), item.partition("-")
     if of_rollout != rollout.id or not await reviews.dealt(rollout.id, lot):
         raise NotFound(f"{item[:60]!r} was not dealt in the latest rollout, or is no longer kept")
+    if judge:
+        await _check_trust(context, service, judge)
     review = Review(
         right=blind.meant(rollout, lot, said.right),
         failure=said.failure,
@@ -84,6 +88,15 @@ async def keep(context: Context, service: str, dataset: str) -> Outcome:
     """Adds the rows to a dataset in the console's own data folder."""
     found, library = await as_rows(context, service), Library(data_path() / "datasets")
     return Outcome(message=(await asyncio.to_thread(rows.add, library, dataset, found))[1])
+
+
+async def _check_trust(context: Context, service: str, name: str) -> None:
+    if not (judge := {one.name: one for one in await judges.listed(context, service)}.get(name)):
+        raise NotFound(f"the policy of {service} has no judge '{name}'")
+    if why := why_untrusted(
+        judge.spec, judge.model, judge.calibration, await context.store.services.now()
+    ):
+        raise Refused(standing(name, judge.calibration, why))
 
 
 async def _latest(context: Context, service: str) -> tuple[ServiceState, Rollout]:

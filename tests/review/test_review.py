@@ -12,10 +12,11 @@ from lastgood.core.errors import NotFound, Refused
 from lastgood.core.model.review import Mark
 from lastgood.core.stats import shares
 from lastgood.datasets.library import Library
-from lastgood.ops import disagreements, review, rollout
+from lastgood.ops import disagreements, judges, review, rollout
 
 from ..support.desk import golden
 from ..support.documents import HOUR
+from ..support.model import MockModel, calibration, prefers
 from ..support.reviewer import choice, keep_reviewing
 from ..support.system import TOKEN
 from ..support.upstream import lax
@@ -230,3 +231,40 @@ def test_the_bounds_on_a_share_hold_however_often_they_are_read(share):
 
     assert max(misses.values(), default=0) <= 0.1 * 300
     assert shares.at_most(0, 50, 0.025) < 0.1
+
+
+async def test_only_a_trusted_judge_may_review(system, desk, monkeypatch):
+    def reply(question):
+        wanted = "block" if "kind: bad" in question.data["request"] else "allow"
+        return prefers(lambda answer: wanted in answer)(question)
+
+    await system.start("console")
+    for name, value in {
+        "URL": system.urls["console"],
+        "TOKEN": TOKEN,
+        "GATE_KEY": "k" * 32,
+    }.items():
+        monkeypatch.setenv(f"LASTGOOD_{name}", value)
+    async with MockModel(reply) as model:
+        await system.apply(releases=[model.release()])
+        await held(
+            system,
+            judges={"fair": {"model": "judge-1", "pairwise": "The right verdict.", "sample": 0}},
+        )
+        item = (await review.deal(replace(system.ops, actor="bot"), "guard")).item
+        command = "review", "guard", "--judge=fair", "--actor=bot"
+
+        assert "diagnostic only" in (await desk.lastgood(*command)).err
+        with pytest.raises(Refused, match="diagnostic only"):
+            await review.mark(system.ops, "guard", item.id, Mark(right="a"), "fair")
+        assert not model.calls
+
+        [judge] = await judges.listed(system.ops, "guard")
+        await judges.file(
+            system.ops, "guard", calibration("fair", judge.spec, judge.model, key="k" * 32)
+        )
+        assert "no more is needed" in (await desk.lastgood(*command)).out
+
+    await system.status_when(lambda status: not status.hold)
+    rows = await review.as_rows(system.ops, "guard")
+    assert {row.provenance.labelled_by for row in rows} == {"model-labelled (fair)"}
