@@ -90,11 +90,12 @@ def regrade(
     dataset: str | None = None,
     files: Annotated[tuple[Path, ...], Parameter(show_default=False)] = (),
     threshold: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
+    calibration: Annotated[tuple[Path, ...], Parameter(show_default=False)] = (),
     outputs: Outputs = TERMINAL,
     reading: Reading = AS_WRITTEN,
     actor: Actor = None,
 ) -> None:
-    """Grade a run's stored answers again, as a new run. It calls no release.
+    """Grade a run's stored answers again, as a new run. It calls no release and no judge.
 
     Parameters
     ----------
@@ -104,6 +105,8 @@ def regrade(
         A file or folder with another policy. Repeatable.
     threshold
         VERDICT=SCORE for the candidate, which derives a new manifest. Repeatable.
+    calibration
+        A judge's calibration, in place of the latest. Repeatable.
     """
     from . import gate_steps as steps
 
@@ -111,7 +114,7 @@ def regrade(
     bench = steps.bench(actor)
     earlier = bench.runs.find(run)
     subject = steps.with_changes(
-        steps.with_policy(earlier.setup, files), Trying(threshold=threshold)
+        steps.as_it_stands(earlier, files, calibration, actor), Trying(threshold=threshold)
     )
     rows = steps.opened(dataset, reading, subject) if dataset else bench.dataset_of(earlier)
     done = bench.regrade(earlier, subject, rows)

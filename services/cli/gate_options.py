@@ -23,11 +23,14 @@ class Source:
         The release to compare with. By default the stable one or, of two in files, the other.
     no_baseline
         Only measure the candidate. Such a report says to hold.
+    calibration
+        With --files, a judge's calibration, in place of the data folder's. Repeatable.
     """
 
     files: Annotated[tuple[Path, ...], Parameter(show_default=False)] = ()
     baseline: str | None = None
     no_baseline: bool = False
+    calibration: Annotated[tuple[Path, ...], Parameter(show_default=False)] = ()
 
 
 @Parameter(name="*", group="Trying a change, as a new manifest")
@@ -63,7 +66,7 @@ class Pace:
     concurrency
         Calls at a time, to each release.
     max_spend
-        Stop once both releases together have cost this much, by their manifests' prices.
+        Stop once the releases and judges together have cost this much, by their manifests' prices.
     """
 
     concurrency: Annotated[int | None, Parameter(validator=Number(gte=1, lte=1_000))] = None

@@ -5,7 +5,7 @@ import json
 import os
 import secrets
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlencode
@@ -17,6 +17,7 @@ from ..core.files.loader import load, read_named
 from ..core.files.writer import write_release
 from ..core.model.bundle import Bundle
 from ..core.model.dataset import Dataset
+from ..core.model.judges import Calibration
 from ..core.model.manifest import Release, as_written, digest
 from ..core.model.policy import Policy
 from ..core.model.report import Report
@@ -28,6 +29,8 @@ from ..gate.formats import FORMATS
 from ..gate.replay import Limits, Progress
 from ..gate.runs import Run, Runs
 from ..gate.setup import Subject
+from ..judge import calibrations
+from ..judge.standing import Standing
 from ..runtime.data_dir import DataDir
 from .connect import actor_name, console
 from .dataset_options import Reading, library, pairs
@@ -40,13 +43,21 @@ def runs() -> Runs:
 
 
 def bench(actor: str | None) -> Bench:
+    return Bench(runs(), library(), _keys(), actor_name(actor))
+
+
+def _keys() -> list[str]:
     key = os.environ.get("LASTGOOD_GATE_KEY") or DataDir().secret("gate_key", secrets.token_hex)
-    return Bench(runs(), library(), signing.keys_in(key), actor_name(actor))
+    return signing.keys_in(key)
 
 
 def subject_from(source: Source, service: str, release: str, actor: str | None) -> Subject:
     if source.files:
         subject = _subject_in(load(source.files), service, release, source)
+    elif source.calibration:
+        raise BadInput(
+            "--calibration goes with --files; a server uses the calibrations filed on it"
+        )
     else:
         query = "?" + urlencode({"baseline": source.baseline}) if source.baseline else ""
         try:
@@ -54,8 +65,7 @@ def subject_from(source: Source, service: str, release: str, actor: str | None) 
         except Unavailable as error:
             raise Unavailable(f"{error}\nWith --files FOLDER, a gate needs no server.") from None
         subject = Subject.model_validate_json(json.dumps(found))
-    baseline = None if source.no_baseline else subject.baseline
-    return Subject(policy=subject.policy, baseline=baseline, candidate=subject.candidate)
+    return subject.but(baseline=None) if source.no_baseline else subject
 
 
 def _subject_in(bundle: Bundle, service: str, release: str, source: Source) -> Subject:
@@ -71,11 +81,40 @@ def _subject_in(bundle: Bundle, service: str, release: str, source: Source) -> S
             raise NotFound(
                 f"the files hold no release '{name}' of {service}{suggestion(name, releases)}"
             )
-    others = [name for name in releases if name != release]
+    models = {spec.model for spec in policy.judges.values()}
+    others = [name for name in releases if name != release and name not in models]
     if not (source.baseline or source.no_baseline or len(others) <= 1):
         raise BadInput(f"say which is stable with --baseline: the files hold {', '.join(others)}")
     baseline = releases.get(source.baseline or next(iter(others), release))
-    return Subject(policy=policy, baseline=baseline, candidate=releases[release])
+    judges = _standings(policy, releases, source.calibration, {})
+    return Subject(policy=policy, baseline=baseline, candidate=releases[release], judges=judges)
+
+
+def _standings(
+    policy: Policy,
+    releases: Mapping[str, Release],
+    files: Sequence[Path],
+    earlier: Mapping[str, Standing],
+) -> dict[str, Standing]:
+    """A judge's calibration is the one given, or else the latest that is known."""
+    given, kept = {}, calibrations.Calibrations(DataDir().path)
+    for path in files:
+        one = calibrations.load(path, _keys())
+        if one.service != policy.service or one.judge not in policy.judges:
+            raise BadInput(f"{path} is of {one.service}'s {one.judge}, no judge of this policy")
+        given[one.judge] = one
+
+    def latest(name: str) -> Calibration | None:
+        known = (
+            kept.on(policy.service, name),
+            earlier[name].calibration if name in earlier else None,
+        )
+        return max(filter(None, known), key=lambda it: it.at, default=None)
+
+    return {
+        name: Standing(model=releases.get(spec.model), calibration=given.get(name) or latest(name))
+        for name, spec in policy.judges.items()
+    }
 
 
 def _policy_in(bundle: Bundle, service: str) -> Policy:
@@ -85,9 +124,24 @@ def _policy_in(bundle: Bundle, service: str) -> Policy:
     return found.popitem()[1]
 
 
-def with_policy(subject: Subject, files: Sequence[Path]) -> Subject:
-    policy = _policy_in(load(files), subject.policy.service) if files else subject.policy
-    return Subject(policy=policy, baseline=subject.baseline, candidate=subject.candidate)
+def as_it_stands(
+    run: Run, files: Sequence[Path], calibration: Sequence[Path], actor: str | None
+) -> Subject:
+    """A run's subject, with its judges' latest calibrations and any policy in the files."""
+    setup, bundle = run.setup, load(files) if files else Bundle()
+    service, known = setup.policy.service, setup.judges
+    policy = _policy_in(bundle, service) if files else setup.policy
+    if known and run.is_for_server and not files:
+        known = (
+            known
+            | subject_from(
+                Source(), service, (setup.baseline or setup.candidate).name, actor
+            ).judges
+        )
+    models = [it.model for it in setup.judges.values() if it.model]
+    models += [it for it in bundle.releases if it.manifest.service == service]
+    judges = _standings(policy, {it.name: it for it in models}, calibration, known)
+    return setup.but(policy=policy, judges=judges)
 
 
 def with_changes(subject: Subject, trying: Trying) -> Subject:
@@ -102,9 +156,7 @@ def with_changes(subject: Subject, trying: Trying) -> Subject:
     )
     # A release that is compared with itself would pass whatever it does.
     is_itself = subject.baseline and digest(subject.baseline) == digest(candidate)
-    return Subject(
-        policy=subject.policy, baseline=None if is_itself else subject.baseline, candidate=candidate
-    )
+    return subject.but(baseline=None if is_itself else subject.baseline, candidate=candidate)
 
 
 def opened(ref: str, reading: Reading, subject: Subject) -> Dataset:

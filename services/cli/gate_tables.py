@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -76,6 +76,8 @@ def _sections(
     yield "Gates", f"{passed} of {len(report.gates)} pass", _gates(report)
     scores = [(text(wording.SCORE_NAMES.get(k, k)), v) for k, v in report.scores.items()]
     yield "Scores", "● from 85%  ◐ from 70%  ○ below", _comparisons(report, scores)
+    if report.judges:
+        yield "Judges", "the share of rows that each passes", _judges(report)
     if candidate.confusion:
         note = "the candidate's; ✓ as expected"
         note += f"; ≈ {candidate.wrong_severity:,} of wrong severity" * bool(
@@ -132,6 +134,14 @@ def _comparisons(report: Report, figures: list[tuple[Text, Comparison]]) -> Tabl
     for column in table.columns[1:]:  # Only names fold.
         column.no_wrap = True
     return table
+
+
+def _judges(report: Report) -> Group:
+    notes = _table("", "")
+    for judge in report.judges:
+        style = "yellow" if judge.diagnostic else "dim"
+        notes.add_row(_name(judge.name, "dim"), text(wording.standing(judge), style))
+    return Group(_comparisons(report, [(_name(it.name), it.score) for it in report.judges]), notes)
 
 
 def _matrix(confusion: dict[str, dict[str, int]], verdicts: Verdicts | None = None) -> Table:

@@ -16,8 +16,10 @@ from ..core.upstream.credentials import authorization
 from ..core.upstream.reach import why_unreachable
 from ..core.upstream.readiness import gaps
 from ..datasets.library import Library
-from . import reporting, signing
+from ..judge import standing
+from . import hearing, opinions, reporting, signing
 from .cases import Case, cases_of, route_of, smoke_sample
+from .jury import FIXTURES
 from .marking import mark_all
 from .replay import Limits, Progress, Replay
 from .runs import Run, Runs
@@ -79,10 +81,17 @@ class Bench:
             with run.answers() as answers:
                 replay = Replay(run.setup, cases, answers, limits)
                 await replay.run(progress)
+                judges = hearing.Hearing(run.setup, cases, answers, limits)
+                if run.setup.judges and not replay.stopped:
+                    await judges.run(replay.spent, progress)
             report = self._conclude(
-                run, cases, begun.purged, replay.stopped or "some would run a tool at the provider"
+                run,
+                cases,
+                begun.purged,
+                replay.stopped or "some would run a tool at the provider",
+                judges.stopped,
             )
-            if not replay.is_over_budget:
+            if not (replay.is_over_budget or judges.is_over_budget):
                 run.mark_answered()
             return report
 
@@ -97,11 +106,13 @@ class Bench:
         wanted = {case.row.id for case in cases}
         with earlier.answers() as theirs, run.answers() as ours:
             ours.add((row, attempt) for row, attempt in theirs if row in wanted)
+            ours.add_grades(it for it in theirs.grades() if it[0] in wanted or it[0] == FIXTURES)
         self._conclude(
             run,
             cases,
             len(dataset.purged),
             f"{earlier.id} did not send the same requests to the same releases",
+            f"{earlier.id} did not put the same questions to the same judges",
         )
         return run
 
@@ -112,15 +123,20 @@ class Bench:
             self.library.record_use(dataset, purpose, self.actor, holdout)
         return run
 
-    def _conclude(self, run: Run, cases: list[Case], purged: int, if_unasked: str) -> Report:
+    def _conclude(
+        self, run: Run, cases: list[Case], purged: int, if_unasked: str, if_ungraded: str
+    ) -> Report:
         with run.answers() as answers:
             rows = list(mark_all(run.setup, cases, answers))
+            judges = list(opinions.results(run.setup, rows, answers))
         unasked = any(
             not row.candidate or (run.setup.baseline and not row.baseline) for row in rows
         )
-        why = if_unasked if unasked else ""
+        ungraded = any(judge.unasked for judge in judges if not judge.diagnostic)
+        why = if_unasked if unasked else if_ungraded if ungraded else ""
         report = signing.signed(
-            reporting.report_on(run.id, run.setup, rows, why, datetime.now(UTC), purged), self.keys
+            reporting.report_on(run.id, run.setup, rows, why, datetime.now(UTC), purged, judges),
+            self.keys,
         )
         run.conclude(report, reporting.shown(rows))
         return report
@@ -134,6 +150,8 @@ def _setup(
         policy=subject.policy,
         baseline=subject.baseline,
         candidate=subject.candidate,
+        judges=subject.judges,
+        diagnostic=standing.untrusted(subject.policy, subject.judges, datetime.now(UTC)),
         dataset=dataset.name,
         dataset_digest=dataset.digest,
         profile=profile,
@@ -152,9 +170,8 @@ def _cases(setup: Setup, dataset: Dataset) -> list[Case]:
 
 
 def _check_releases(setup: Setup) -> None:
-    if problems := [
-        gap for release in setup.releases.values() for gap in gaps(setup.policy, release)
-    ]:
+    problems = [gap for release in setup.releases.values() for gap in gaps(setup.policy, release)]
+    if problems := problems + standing.missing_models(setup.policy, setup.judges):
         raise BadInput("\n- ".join(["the gate cannot run:", *problems]))
 
 
@@ -175,3 +192,5 @@ def _check(setup: Setup) -> None:
         authorization(route_of(setup)[2], setup.policy, release, url)
         if why := asyncio.run(why_unreachable(url)):
             raise Unavailable(f"{release.name}'s shadow_upstream, {url}, cannot be reached: {why}")
+    if setup.judges:
+        asyncio.run(hearing.check(setup))

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from ..core.grading.examiner import Examiner
 from ..core.model.gate import MAX_WEAKENING, MIN_ROWS
-from ..core.model.report import Comparison, Flips, Gate, Side, SliceResult
+from ..core.model.report import Comparison, Flips, Gate, JudgeResult, Side, SliceResult
 from ..core.stats import paired
 from ..core.words import count
 from . import fixtures
@@ -33,6 +33,8 @@ class Facts:
     flips: Flips | None
     baseline: Side | None
     candidate: Side
+    judges: Sequence[JudgeResult]
+    """The trusted ones."""
 
     @cached_property
     def judged(self) -> list[Marked]:
@@ -78,7 +80,9 @@ def rows(facts: Facts) -> Finding:
 def coverage(facts: Facts) -> Finding:
     share, least = len(facts.judged) / len(facts.rows), facts.setup.rules.coverage
     why = f"{len(facts.judged):,} of {count(len(facts.rows), 'row')} judged, at least {least:.1%}"
-    if not facts.setup.policy.graders and (bare := sum(not r.case.expected for r in facts.rows)):
+    referenceless = (row for row in facts.rows if not row.case.expected)
+    unseen = (r for r in referenceless if not any(it.name in r.opinions for it in facts.judges))
+    if not facts.setup.policy.graders and (bare := sum(1 for _ in unseen)):
         why += f"; {bare:,} with no reference"
     return share >= least, why + (f"; {facts.stopped}" if facts.stopped else "")
 
@@ -95,6 +99,18 @@ def errors(facts: Facts) -> Finding:
     return all(
         side.errors / n <= limit for side in sides
     ), f"{said} in {count(n, 'row')}, limit {limit:.1%}"
+
+
+def judges(facts: Facts) -> Finding:
+    """Their errors are their own, and are not counted among the releases'."""
+    if not facts.judges:
+        return None
+    limit, passed, said = facts.setup.rules.errors, True, []
+    for judge in facts.judges:
+        n, ungraded = judge.score.n, sum(judge.errors.values())
+        passed &= bool(n) and ungraded / n <= limit
+        said.append(f"{judge.name} gave no grade on {ungraded:,} of {count(n, 'row')}")
+    return passed, f"{_some(said)}, limit {limit:.1%}"
 
 
 def floor(facts: Facts) -> Finding:
@@ -126,11 +142,11 @@ def non_inferiority(facts: Facts) -> Finding:
         return None
     if not (n := len(facts.judged)):
         return _NO_ROWS
-    # A row on which the baseline erred is taken as one that it would have passed.
+    # A row on which the baseline erred, or got no grade, is taken as one that it would have passed.
     moves = Counter(
-        (row.baseline.outcome.passed or row.baseline.is_error, row.candidate.outcome.passed)
+        (theirs.outcome.passed or theirs.is_error or theirs.is_ungraded, ours.outcome.passed)
         for row in facts.judged
-        if row.baseline and row.candidate
+        if (theirs := row.baseline) and (ours := row.candidate) and not ours.is_ungraded
     )
     gained, lost = moves[False, True], moves[True, False]
     if not lost:
@@ -183,10 +199,12 @@ def cost(facts: Facts) -> Finding:
 
 
 def graders(facts: Facts) -> Finding:
-    if not (tried := Examiner(facts.setup.policy, facts.setup.candidate).graders):
+    own = Examiner(facts.setup.policy, facts.setup.candidate).graders
+    if not (tried := len(own) + len(facts.judges)):
         return None
-    faults = [fault for grader in tried for fault in fixtures.faults(grader)]
-    return not faults, _some(faults) or f"{count(len(tried), 'grader')} right on every fixture"
+    faults = [fault for grader in own for fault in fixtures.faults(grader)]
+    faults += [fault for judge in facts.judges for fault in judge.faults]
+    return not faults, _some(faults) or f"{count(tried, 'grader')} right on every fixture"
 
 
 def dataset(facts: Facts) -> Finding:
@@ -197,8 +215,8 @@ def dataset(facts: Facts) -> Finding:
 
 
 _GATES: tuple[Callable[[Facts], Finding], ...] = (
-    weakening, critical, rows, coverage, errors, floor, critical_slices, non_inferiority,
-    latency, cost, graders, dataset,
+    weakening, critical, rows, coverage, errors, judges, floor, critical_slices,
+    non_inferiority, latency, cost, graders, dataset,
 )  # fmt: skip
 
 

@@ -14,6 +14,7 @@ from ..core.model.report import ERROR, Change, Outcome
 from ..core.protocols import json_body
 from ..core.protocols.base import Reply
 from .cases import Case, route_of
+from .jury import Opinion, Replies, jurors
 from .replay import call_ids
 from .runs import Answers, Attempt
 from .setup import BASELINE, CANDIDATE, Setup
@@ -23,6 +24,9 @@ RAISED = " raised "
 _SHOWN = 500
 """Characters of a free answer."""
 _RISK_RANKS = {tier.casefold(): rank for rank, tier in enumerate(RISK_TIERS)}
+
+_Trials = dict[int, list[tuple[Attempt, Reading]]]
+"""By side."""
 
 
 class Mark(Struct, frozen=True, gc=False):
@@ -34,6 +38,8 @@ class Mark(Struct, frozen=True, gc=False):
     flaky: bool = False
     retries: int = 0
     acted: bool = False
+    is_ungraded: bool = False
+    """Only a judge's error keeps it from passing."""
 
     @property
     def is_error(self) -> bool:
@@ -46,6 +52,8 @@ class Marked(Struct, frozen=True, gc=False):
     candidate: Mark | None
     is_judged: bool
     """Every release answered every trial, and there is something to judge the answers by."""
+    opinions: dict[str, Opinion] = {}
+    """Of the judges that may see the row, trusted or not."""
 
     @property
     def change(self) -> Change:
@@ -65,15 +73,59 @@ class Marked(Struct, frozen=True, gc=False):
 
 
 def mark_all(setup: Setup, cases: Iterable[Case], answers: Answers) -> Iterator[Marked]:
-    markers = {side: _Marker(setup, side, release) for side, release in setup.releases.items()}
+    markers, judges = _markers(setup), jurors(setup)
     for case in cases:
-        attempts, marks, theirs = answers.to(case.row.id), {}, None
-        for side, marker in markers.items():
-            if trials := marker.trials(case, attempts):
-                marks[side] = marker.mark(case, trials, theirs)
-                theirs = trials[0][1].reply
-        is_judged = len(marks) == len(markers) and bool(case.expected or setup.policy.graders)
-        yield Marked(case, marks.get(BASELINE), marks.get(CANDIDATE), is_judged)
+        answered, marks, theirs = _answered(markers, case, answers), {}, None
+        for side, trials in answered.items():
+            marks[side] = markers[side].mark(case, trials, theirs)
+            theirs = trials[0][1].reply
+        is_answered, opinions = len(marks) == len(markers), {}
+        if judges and is_answered:
+            replies, grades = _replies(answered), answers.grades_of(case.row.id)
+            opinions = {
+                it.name: it.opinion(case, replies, grades) for it in judges if it.sees(case)
+            }
+        counted = {name: it for name, it in opinions.items() if name not in setup.diagnostic}
+        if counted:
+            marks = {side: _with_opinions(mark, side, counted) for side, mark in marks.items()}
+        is_judged = (
+            is_answered
+            and bool(case.expected or setup.policy.graders or counted)
+            and all(it.is_complete for it in counted.values())
+        )
+        yield Marked(case, marks.get(BASELINE), marks.get(CANDIDATE), is_judged, opinions)
+
+
+def replies_to(setup: Setup, cases: list[Case], answers: Answers) -> Iterator[tuple[Case, Replies]]:
+    """For the rows that every release has answered."""
+    markers = _markers(setup)
+    for case in cases:
+        if len(answered := _answered(markers, case, answers)) == len(markers):
+            yield case, _replies(answered)
+
+
+def _markers(setup: Setup) -> dict[int, "_Marker"]:
+    return {side: _Marker(setup, side, release) for side, release in setup.releases.items()}
+
+
+def _answered(markers: dict[int, "_Marker"], case: Case, answers: Answers) -> _Trials:
+    attempts = answers.to(case.row.id)
+    return {side: own for side, it in markers.items() if (own := it.trials(case, attempts))}
+
+
+def _replies(answered: _Trials) -> Replies:
+    return {
+        side: [reading.reply if reading.rank >= 0 else None for _, reading in trials]
+        for side, trials in answered.items()
+    }
+
+
+def _with_opinions(mark: Mark, side: int, opinions: dict[str, Opinion]) -> Mark:
+    """A judge's error costs both releases the row, so that it is neither's loss or gain."""
+    own = (*mark.outcome.failures, *(name for name, it in opinions.items() if side in it.failed))
+    errors = [f"{name}{RAISED}an error: {it.error}" for name, it in opinions.items() if it.error]
+    outcome = replace(mark.outcome, passed=not (own or errors), failures=(*own, *errors))
+    return replace(mark, outcome=outcome, is_ungraded=bool(errors and not own))
 
 
 class _Marker:

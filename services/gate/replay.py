@@ -34,6 +34,10 @@ class Limits(NamedTuple):
     max_spend: float
 
 
+def over_budget(spent: float) -> str:
+    return f"it stopped at {spent:.2f} spent; a higher --max-spend goes on"
+
+
 def call_ids(release: Release) -> Callable[[Case], bytes]:
     key = bytes.fromhex(digest(release, exclude=_ONLY_READ))
     encode = msgspec.msgpack.encode
@@ -50,7 +54,7 @@ class Replay:
         self._interval, self._next_call = 60 / call_cap(setup.policy, *releases.values()), 0.0
         self._unsaved: list[tuple[str, Attempt]] = []
         self._answered: set[tuple[str, int, int]] = set()
-        self._spent, self._count, self.stopped = 0.0, 0, ""
+        self.spent, self._count, self.stopped = 0.0, 0, ""
         self.is_over_budget = False
         for row, attempt in answers:
             self._answered.add((row, attempt.side, attempt.trial))
@@ -80,11 +84,9 @@ class Replay:
         for case, trial in jobs:
             if not (due := [s for s in releases if (case.row.id, s, trial) not in self._answered]):
                 continue
-            if self._spent >= self._limits.max_spend:
+            if self.spent >= self._limits.max_spend:
                 self.is_over_budget = True
-                self.stopped = (
-                    f"it stopped at {self._spent:.2f} spent; a higher --max-spend goes on"
-                )
+                self.stopped = over_budget(self.spent)
             if self.stopped:
                 return
             try:
@@ -113,7 +115,7 @@ class Replay:
 
     def _note(self, attempt: Attempt) -> None:
         self._count += 1
-        self._spent += attempt.cost
+        self.spent += attempt.cost
         if attempt.answer.acted:
             name = self._setup.releases[attempt.side].name
             self.stopped = f"the shadow_upstream of {name} declared a side effect"

@@ -9,9 +9,9 @@ import msgspec
 
 from ..core.model.dataset import Severity
 from ..core.model.manifest import digest
-from ..core.model.report import Gate, Pins, Report, RowResult
+from ..core.model.report import Gate, JudgeResult, Pins, Report, RowResult
 from ..core.words import count
-from . import gates, scores
+from . import gates, opinions, scores
 from .marking import Marked
 from .setup import Setup, rules_digest
 
@@ -21,7 +21,13 @@ _GRAVITY = {severity: n for n, severity in enumerate(get_args(Severity))}
 
 
 def report_on(
-    run: str, setup: Setup, rows: Sequence[Marked], stopped: str, now: datetime, purged: int = 0
+    run: str,
+    setup: Setup,
+    rows: Sequence[Marked],
+    stopped: str,
+    now: datetime,
+    purged: int = 0,
+    judges: Sequence[JudgeResult] = (),
 ) -> Report:
     policy, judged = setup.policy, [row for row in rows if row.is_judged]
     theirs = [(row.case, row.baseline) for row in judged if row.baseline]
@@ -36,6 +42,7 @@ def report_on(
         scores.flips(judged) if setup.baseline and policy.verdicts else None,
         scores.side(setup, setup.baseline, theirs) if setup.baseline else None,
         scores.side(setup, setup.candidate, ours),
+        [judge for judge in judges if not judge.diagnostic],
     )
     results = tuple(gates.apply(facts))
     return Report(
@@ -52,6 +59,7 @@ def report_on(
             policy=digest(policy),
             rules=rules_digest(policy),
             graders={name: digest(spec) for name, spec in policy.graders.items()},
+            judges=opinions.pins(setup),
             lastgood=version("lastgood"),
         ),
         rows=len(rows),
@@ -65,6 +73,7 @@ def report_on(
         scores=figures,
         slices=tuple(facts.slices),
         flips=facts.flips,
+        judges=tuple(judges),
         mix=scores.mix(setup, [row.case for row in rows]),
         gates=results,
         recommendation="promote" if all(gate.passed for gate in results) else "hold",

@@ -23,6 +23,8 @@ _TABLES = """
     PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
     CREATE TABLE IF NOT EXISTS answers (row TEXT, attempt BLOB);
     CREATE INDEX IF NOT EXISTS answers_by_row ON answers (row);
+    CREATE TABLE IF NOT EXISTS grades (row TEXT, question BLOB, grade BLOB);
+    CREATE INDEX IF NOT EXISTS grades_by_row ON grades (row);
     CREATE TABLE IF NOT EXISTS results (place INTEGER PRIMARY KEY, row TEXT, result BLOB);
 """
 
@@ -39,6 +41,16 @@ class Attempt(Struct, frozen=True, array_like=True, gc=False):
     cost: float
 
 
+class Grade(Struct, frozen=True, array_like=True, gc=False):
+    """A judge's reply to one question. Its reason is not kept, since that may quote the row."""
+
+    fails: tuple[bool, ...]
+    """For each of the question's answers; empty after an error."""
+    error: str = ""
+    cost: float = 0
+
+
+_grade = msgspec.msgpack.Decoder(Grade).decode
 _attempt = msgspec.msgpack.Decoder(Attempt).decode
 _result = msgspec.msgpack.Decoder(RowResult).decode
 _encode = msgspec.msgpack.encode
@@ -101,7 +113,7 @@ class Run:
 
     def purge(self, rows: Collection[str]) -> None:
         with self._database() as database, database:
-            for table in ("answers", "results"):
+            for table in ("answers", "grades", "results"):
                 database.executemany(f"DELETE FROM {table} WHERE row = ?", zip(rows))
 
     @contextmanager
@@ -130,6 +142,19 @@ class Answers:
     def __iter__(self) -> Iterator[tuple[str, Attempt]]:
         for row, attempt in self._database.execute("SELECT row, attempt FROM answers"):
             yield row, _attempt(attempt)
+
+    def add_grades(self, grades: Iterable[tuple[str, bytes, Grade]]) -> None:
+        with self._database:
+            rows = ((row, question, _encode(grade)) for row, question, grade in grades)
+            self._database.executemany("INSERT INTO grades VALUES (?, ?, ?)", rows)
+
+    def grades_of(self, row: str) -> dict[bytes, Grade]:
+        stored = self._database.execute("SELECT question, grade FROM grades WHERE row = ?", (row,))
+        return {question: _grade(grade) for question, grade in stored}
+
+    def grades(self) -> Iterator[tuple[str, bytes, Grade]]:
+        for row, question, grade in self._database.execute("SELECT * FROM grades"):
+            yield row, question, _grade(grade)
 
 
 class Runs:

@@ -2,12 +2,14 @@
 
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 from ..core.model.base import FormatVersion, Frozen
 from ..core.model.gate import GateRules
 from ..core.model.manifest import Release, digest
 from ..core.model.policy import Policy
 from ..core.model.report import Profile
+from ..judge.standing import Standing
 
 BASELINE, CANDIDATE = 0, 1
 
@@ -22,6 +24,11 @@ class Subject(Frozen):
     policy: Policy
     baseline: Release | None
     candidate: Release
+    judges: dict[str, Standing] = {}
+    """Of the policy's judges, those that take part. A rollout needs a report with them all."""
+
+    def but(self, **changes: Any) -> "Subject":
+        return Subject(**{name: getattr(self, name) for name in Subject.model_fields} | changes)
 
     @cached_property
     def rules(self) -> GateRules:
@@ -39,6 +46,8 @@ class Setup(Subject):
     profile: Profile
     trials: int
     answered_at: datetime
+    diagnostic: dict[str, str] = {}
+    """The judges that are not trusted, each with why."""
 
     @cached_property
     def key(self) -> str:

@@ -12,6 +12,7 @@ from ..core.model.status import Outcome
 from ..core.words import count
 from ..gate import admission, signing
 from ..gate.setup import Subject
+from . import judging
 from .context import Context
 
 
@@ -22,8 +23,10 @@ async def subject(
     context.require("read")
     catalog, state = context.store.catalog, await context.store.services.read(service)
     baseline = baseline or state.stable
+    policy = await catalog.document(Policy, state.policy)
     return Subject(
-        policy=await catalog.document(Policy, state.policy),
+        policy=policy,
+        judges=await judging.standings(context.store, policy),
         baseline=await catalog.release(service, baseline) if baseline else None,
         candidate=await catalog.release(service, release),
     )

@@ -40,9 +40,9 @@ async def start(context: Context, service: str, release: str, *, retry: bool = F
         assert state.stable
         policy = await catalog.document(Policy, state.policy)
         baseline = await catalog.release(service, state.stable)
-        subject = Subject(policy=policy, baseline=baseline, candidate=candidate)
-        report = await gate.authority(context, subject, now)
         judges = await judging.standings(context.store, policy)
+        subject = Subject(policy=policy, baseline=baseline, candidate=candidate, judges=judges)
+        report = await gate.authority(context, subject, now)
         untrusted = standing.untrusted(policy, judges, now)
         await preflight.check(policy, baseline, candidate, judges, untrusted)
         in_force = state.policy

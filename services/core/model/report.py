@@ -75,6 +75,28 @@ class Gate(Frozen):
     why: str
 
 
+class JudgeResult(Frozen):
+    name: Name
+    model: Name
+    diagnostic: str | None
+    """Why it is not trusted. Then it has no part in any score or gate."""
+    score: Comparison
+    """The share that it passes, of the rows that it was asked about."""
+    errors: dict[str, int]
+    """Those of the rows on which it gave no grade, by why. They pass for neither release."""
+    unasked: int
+    faults: tuple[str, ...]
+    """On its fixtures."""
+
+
+class JudgePin(Frozen):
+    grading: str
+    fixtures: str
+    prompt: str
+    model: str | None
+    calibration: str | None
+
+
 class Pins(Frozen):
     """With the two sides' digests, everything that the result depends on."""
 
@@ -83,6 +105,7 @@ class Pins(Frozen):
     rules: str
     """The parts of the policy that a gate run reads. A rollout's policy must have the same."""
     graders: dict[str, str]
+    judges: dict[str, JudgePin] = {}
     lastgood: str
 
 
@@ -113,6 +136,7 @@ class Report(Frozen):
     slices: tuple[SliceResult, ...]
     """Worst first."""
     flips: Flips | None
+    judges: tuple[JudgeResult, ...] = ()
     mix: dict[str, float]
     """The share of rows in each of the policy's slices."""
     gates: tuple[Gate, ...]
@@ -131,7 +155,7 @@ class Outcome(Struct, frozen=True, gc=False):
     """The number that the verdict was read from, if it was."""
     risk: str | None
     failures: tuple[str, ...]
-    """`reference`, the graders that it failed, or what the error was."""
+    """`reference`, the graders and judges that it failed, or what the error was."""
     seconds: float
     cost: float
 

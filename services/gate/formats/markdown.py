@@ -10,7 +10,7 @@ from .privacy import without_text
 
 _MOST_SLICES, _MOST_ROWS = 15, 50
 _TABLE_BYTES = 7_000
-"""Seven tables and the text between them fit in a comment's 65,536 characters."""
+"""Eight tables and the text between them fit in a comment's 65,536 characters."""
 
 _DOTS = {"good": "🟢", "fair": "🟡", "poor": "🔴"}
 _PLAIN_WORD = re.compile(r"\(?([A-Za-z]+('s|-[a-z]+)?|[Fp]\d\d?|[+-]?\d+([.,]\d+)*[%x]?)\)?")
@@ -42,6 +42,12 @@ def _blocks(report: Report, rows: Iterable[RowResult]) -> Iterator[str]:
             for name, figure in report.scores.items()
         ],
     )
+    if report.judges:
+        judges = [
+            [_code(judge.name), *_compared(report, judge.score), _prose(wording.standing(judge))]
+            for judge in report.judges
+        ]
+        yield _table(["Judge", *compared, "Standing"], judges)
     if report.flips:
         flips = wording.flips(report.flips)
         yield _table(["Flip", "Rows"], [[name, f"**{n:,}** {of}"] for name, n, of in flips])

@@ -4,7 +4,16 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Literal
 
-from ...core.model.report import ERROR, Comparison, Flips, Outcome, Report, RowResult, Side
+from ...core.model.report import (
+    ERROR,
+    Comparison,
+    Flips,
+    JudgeResult,
+    Outcome,
+    Report,
+    RowResult,
+    Side,
+)
 from ...core.words import count
 
 Band = Literal["good", "fair", "poor"]
@@ -106,6 +115,14 @@ def running(report: Report) -> list[tuple[str, ...]]:
         for label, counts in troubles.items()
         if any(counts) or label == "errors"
     ]
+
+
+def standing(judge: JudgeResult) -> str:
+    """Whether it counts, and whatever went wrong with it."""
+    said = [f"diagnostic only: {judge.diagnostic}" if judge.diagnostic else "counts in the score"]
+    said += [f"no grade on {count(n, 'row')} ({why})" for why, n in judge.errors.items()]
+    said += [f"not asked about {count(judge.unasked, 'row')}"] * bool(judge.unasked)
+    return "; ".join([*said, *judge.faults[:1]])
 
 
 def columns(confusion: dict[str, dict[str, int]]) -> list[str]:
