@@ -85,6 +85,9 @@ class _Planner:
         if not test.needs_samples:
             return 0
         share = self._share(test.slice) * (self._enforced if test.sample == "enforced pair" else 1)
+        if spec := self._policy.judges.get(test.check):  # A pair takes two of its calls.
+            afforded = spec.budget.calls_per_minute / 60 / 2
+            share *= min(spec.sample, afforded / min(self._load.rate, self._most_pairs))
         samples = betting.samples_until(
             lambda counts: judge.is_clear(counts, judge.means[row]),
             np.zeros(3),

@@ -124,11 +124,13 @@ def _clear_checks(at: Situation) -> str | None:
     test, seconds = slowest.test, seconds_for(slowest)
     subject = f"{test.check} {where(test.slice)}"
     if slowest.more == math.inf:
+        _, errors = at.evidence.grading(test.check)
+        if errors:
+            return f"{subject} cannot be cleared, with the judge's errors counted as worse answers"
         return f"{subject} is too near its limit to be cleared"
     pace = f"{duration(seconds)} at this rate" if slowest.samples else "and has had none"
-    sentence = (
-        f"{subject} needs about {count(roughly(slowest.more), f'more {test.sample}')}, {pace}"
-    )
+    sample = "graded pair" if test.check in at.policy.judges else test.sample
+    sentence = f"{subject} needs about {count(roughly(slowest.more), f'more {sample}')}, {pace}"
     if test.judges_quality and _is_capped(at, test.sample == "enforced pair"):
         sentence += "; it waits on unit_cap, since a few users send most of them"
     return sentence

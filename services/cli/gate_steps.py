@@ -17,7 +17,7 @@ from ..core.files.loader import load, read_named
 from ..core.files.writer import write_release
 from ..core.model.bundle import Bundle
 from ..core.model.dataset import Dataset
-from ..core.model.judges import Calibration
+from ..core.model.judges import Calibration, Judge
 from ..core.model.manifest import Release, as_written, digest
 from ..core.model.policy import Policy
 from ..core.model.report import Report
@@ -30,7 +30,6 @@ from ..gate.replay import Limits, Progress
 from ..gate.runs import Run, Runs
 from ..gate.setup import Subject
 from ..judge import calibrations
-from ..judge.standing import Standing
 from ..runtime.data_dir import DataDir
 from .connect import actor_name, console
 from .dataset_options import Reading, library, pairs
@@ -86,16 +85,16 @@ def _subject_in(bundle: Bundle, service: str, release: str, source: Source) -> S
     if not (source.baseline or source.no_baseline or len(others) <= 1):
         raise BadInput(f"say which is stable with --baseline: the files hold {', '.join(others)}")
     baseline = releases.get(source.baseline or next(iter(others), release))
-    judges = _standings(policy, releases, source.calibration, {})
+    judges = _judges(policy, releases, source.calibration, {})
     return Subject(policy=policy, baseline=baseline, candidate=releases[release], judges=judges)
 
 
-def _standings(
+def _judges(
     policy: Policy,
     releases: Mapping[str, Release],
     files: Sequence[Path],
-    earlier: Mapping[str, Standing],
-) -> dict[str, Standing]:
+    earlier: Mapping[str, Judge],
+) -> dict[str, Judge]:
     """A judge's calibration is the one given, or else the latest that is known."""
     given, kept = {}, calibrations.Calibrations(DataDir().path)
     for path in files:
@@ -112,7 +111,13 @@ def _standings(
         return max(filter(None, known), key=lambda it: it.at, default=None)
 
     return {
-        name: Standing(model=releases.get(spec.model), calibration=given.get(name) or latest(name))
+        name: Judge(
+            service=policy.service,
+            name=name,
+            spec=spec,
+            model=releases.get(spec.model),
+            calibration=given.get(name) or latest(name),
+        )
         for name, spec in policy.judges.items()
     }
 
@@ -140,7 +145,7 @@ def as_it_stands(
         )
     models = [it.model for it in setup.judges.values() if it.model]
     models += [it for it in bundle.releases if it.manifest.service == service]
-    judges = _standings(policy, {it.name: it for it in models}, calibration, known)
+    judges = _judges(policy, {it.name: it for it in models}, calibration, known)
     return setup.but(policy=policy, judges=judges)
 
 

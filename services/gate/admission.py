@@ -51,7 +51,7 @@ def _judges_differ(report: Report, subject: Subject, now: datetime) -> str | Non
     ]
     if graders[0] != graders[1]:
         return "was made with other judges than the policy now has"
-    distrusted = untrusted(subject.policy, subject.judges, now)
+    distrusted = untrusted(subject.judges, now)
     for judge in report.judges:
         name, why = judge.name, distrusted.get(judge.name)
         if judge.diagnostic:

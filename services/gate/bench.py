@@ -151,7 +151,7 @@ def _setup(
         baseline=subject.baseline,
         candidate=subject.candidate,
         judges=subject.judges,
-        diagnostic=standing.untrusted(subject.policy, subject.judges, datetime.now(UTC)),
+        diagnostic=standing.untrusted(subject.judges, datetime.now(UTC)),
         dataset=dataset.name,
         dataset_digest=dataset.digest,
         profile=profile,
@@ -171,7 +171,7 @@ def _cases(setup: Setup, dataset: Dataset) -> list[Case]:
 
 def _check_releases(setup: Setup) -> None:
     problems = [gap for release in setup.releases.values() for gap in gaps(setup.policy, release)]
-    if problems := problems + standing.missing_models(setup.policy, setup.judges):
+    if problems := problems + standing.missing_models(setup.judges):
         raise BadInput("\n- ".join(["the gate cannot run:", *problems]))
 
 

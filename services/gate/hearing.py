@@ -10,6 +10,7 @@ from ..core.upstream.client import Session
 from ..core.upstream.reach import why_unreachable
 from ..judge.grader import ModelGrader
 from ..judge.model import ModelError
+from ..judge.standing import address
 from .cases import Case
 from .jury import FIXTURES, Juror, Question, jurors
 from .marking import replies_to
@@ -95,6 +96,6 @@ async def _seated(session: Session, setup: Setup, juror: Juror) -> ModelGrader:
     grader = ModelGrader.of(
         session, juror.name, juror.spec, juror.model, retries=setup.rules.retries
     )
-    if why := await why_unreachable(url := setup.judges[juror.name].url):
+    if why := await why_unreachable(url := address(setup.judges[juror.name])):
         raise Unavailable(f"the model of the judge {juror.name}, {url}, cannot be reached: {why}")
     return grader

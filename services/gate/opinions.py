@@ -42,11 +42,11 @@ def _passes(mark: Mark | None, side: int, opinion: Opinion) -> bool:
 def pins(subject: Subject) -> dict[str, JudgePin]:
     return {
         name: JudgePin(
-            grading=subject.policy.judges[name].grading_digest,
-            fixtures=digest(subject.policy.judges[name].fixtures),
+            grading=judge.spec.grading_digest,
+            fixtures=digest(judge.spec.fixtures),
             prompt=PROMPT_VERSION,
-            model=standing.model and digest(standing.model),
-            calibration=standing.calibration and digest(standing.calibration),
+            model=judge.model and digest(judge.model),
+            calibration=judge.calibration and digest(judge.calibration),
         )
-        for name, standing in subject.judges.items()
+        for name, judge in subject.judges.items()
     }

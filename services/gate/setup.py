@@ -6,10 +6,10 @@ from typing import Any
 
 from ..core.model.base import FormatVersion, Frozen
 from ..core.model.gate import GateRules
+from ..core.model.judges import Judge
 from ..core.model.manifest import Release, digest
 from ..core.model.policy import Policy
 from ..core.model.report import Profile
-from ..judge.standing import Standing
 
 BASELINE, CANDIDATE = 0, 1
 
@@ -24,7 +24,7 @@ class Subject(Frozen):
     policy: Policy
     baseline: Release | None
     candidate: Release
-    judges: dict[str, Standing] = {}
+    judges: dict[str, Judge] = {}
     """Of the policy's judges, those that take part. A rollout needs a report with them all."""
 
     def but(self, **changes: Any) -> "Subject":

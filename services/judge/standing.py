@@ -1,37 +1,29 @@
-"""What a judge's say rests on, whether that was found on a server or in files."""
+"""Where a policy's judges stand, whether they were found on a server or in files."""
 
 from collections.abc import Mapping
 from datetime import datetime
 
-from ..core.model.base import Frozen
-from ..core.model.judges import Calibration
-from ..core.model.manifest import Release
-from ..core.model.policy import Policy
+from ..core.model.judges import Judge
 from .trust import why_untrusted
 
 
-class Standing(Frozen):
-    model: Release | None
-    calibration: Calibration | None
-
-    @property
-    def url(self) -> str:
-        assert self.model
-        return self.model.manifest.shadow_upstream or self.model.manifest.upstream
-
-
-def untrusted(policy: Policy, standings: Mapping[str, Standing], now: datetime) -> dict[str, str]:
-    """The judges that are diagnostic only, each with why."""
+def untrusted(judges: Mapping[str, Judge], now: datetime) -> dict[str, str]:
+    """Those that are diagnostic only, each with why."""
     return {
         name: why
-        for name, it in standings.items()
-        if (why := why_untrusted(policy.judges[name], it.model, it.calibration, now))
+        for name, judge in judges.items()
+        if (why := why_untrusted(judge.spec, judge.model, judge.calibration, now))
     }
 
 
-def missing_models(policy: Policy, standings: Mapping[str, Standing]) -> list[str]:
+def missing_models(judges: Mapping[str, Judge]) -> list[str]:
     return [
-        f"the judge {name} needs its model's manifest, {policy.judges[name].model}"
-        for name, standing in standings.items()
-        if not standing.model
+        f"the judge {name} needs its model's manifest, {judge.spec.model}"
+        for name, judge in judges.items()
+        if not judge.model
     ]
+
+
+def address(judge: Judge) -> str:
+    assert judge.model
+    return judge.model.manifest.shadow_upstream or judge.model.manifest.upstream

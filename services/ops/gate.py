@@ -26,7 +26,7 @@ async def subject(
     policy = await catalog.document(Policy, state.policy)
     return Subject(
         policy=policy,
-        judges=await judging.standings(context.store, policy),
+        judges=await judging.judges_of(context.store, policy),
         baseline=await catalog.release(service, baseline) if baseline else None,
         candidate=await catalog.release(service, release),
     )

@@ -1,21 +1,26 @@
 """A policy's judges as this server knows them, and the say that each has in a rollout."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from ..core.model.evidence import Evidence, unafforded
+from ..canary.situation import Situation
+from ..core.model.evidence import unafforded
+from ..core.model.judges import Judge
 from ..core.model.policy import Policy
 from ..core.store import Store
 from ..core.words import count
-from ..judge.standing import Standing
+from ..judge.standing import untrusted
 
 
-async def standings(store: Store, policy: Policy) -> dict[str, Standing]:
+async def judges_of(store: Store, policy: Policy) -> dict[str, Judge]:
     if not policy.judges:
         return {}
     service = policy.service
     known = await store.catalog.digests(service)
     return {
-        name: Standing(
+        name: Judge(
+            service=service,
+            name=name,
+            spec=spec,
             model=await store.catalog.release(service, spec.model) if spec.model in known else None,
             calibration=await store.calibrations.on(service, name),
         )
@@ -23,21 +28,19 @@ async def standings(store: Store, policy: Policy) -> dict[str, Standing]:
     }
 
 
-def observing(policy: Policy, untrusted: Mapping[str, str]) -> Policy:
+def observing(policy: Policy, judges: Iterable[str]) -> Policy:
     """The policy for a rollout to freeze, so that no later calibration rewrites its decisions."""
-    return policy.model_copy(
-        update={"observe": tuple(dict.fromkeys((*policy.observe, *untrusted)))}
-    )
+    return policy.model_copy(update={"observe": tuple(dict.fromkeys((*policy.observe, *judges)))})
 
 
-def warnings(policy: Policy, untrusted: Mapping[str, str], evidence: Evidence) -> Iterator[str]:
-    """`policy` is the rollout's, and `untrusted` says why each judge is so now."""
-    for name in policy.judges:
-        why = untrusted.get(name)
-        if name in policy.observe:
+def warnings(at: Situation, judges: Mapping[str, Judge]) -> Iterator[str]:
+    reasons, evidence = untrusted(judges, at.now), at.evidence
+    for name in judges:
+        why = reasons.get(name)
+        if name in at.policy.observe:
             why = why or "it has been only observed since this rollout began"
             yield f"the judge {name} is diagnostic only: {why}"
-        elif why:
+        elif why and not at.ended:
             yield f"the judge {name} was trusted when this rollout began, but now {why}"
         graded, errors = evidence.grading(name)
         if failed := errors.total():

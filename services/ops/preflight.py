@@ -4,18 +4,19 @@ import asyncio
 from collections.abc import Collection, Mapping
 
 from ..core.errors import Refused
+from ..core.model.judges import Judge
 from ..core.model.manifest import Release
 from ..core.model.policy import Policy
 from ..core.upstream.reach import why_unreachable
 from ..core.upstream.readiness import gaps
-from ..judge.standing import Standing, missing_models
+from ..judge.standing import address, missing_models
 
 
 async def check(
     policy: Policy,
     baseline: Release,
     candidate: Release,
-    judges: Mapping[str, Standing],
+    judges: Mapping[str, Judge],
     untrusted: Collection[str],
 ) -> None:
     manifests = baseline.manifest, candidate.manifest
@@ -26,9 +27,9 @@ async def check(
         for field in ("upstream", "shadow_upstream")
         if (url := getattr(manifest, field))
     ]
-    problems += missing_models(policy, judges)
+    problems += missing_models(judges)
     addresses += [
-        (f"the model of the judge {name}", judge.url)
+        (f"the model of the judge {name}", address(judge))
         for name, judge in judges.items()
         if name not in untrusted  # One that decides nothing need not be up.
     ]

@@ -11,9 +11,13 @@ from ..core.model.audit import Decision
 from ..core.model.state import ServiceState
 from ..core.model.status import Status
 from ..core.store.trends import Moment, Trends
+from . import judging
 from .context import Context
 
-_UNMEASURED = "nothing measures the quality of its answers; give the policy verdicts or graders"
+_UNMEASURED = (
+    "nothing measures the quality of its answers; "
+    "give the policy verdicts, graders or a trusted judge"
+)
 
 
 async def status(context: Context, service: str) -> Status:
@@ -43,11 +47,13 @@ async def _assessed(context: Context, state: ServiceState) -> tuple[Status, Situ
     for (side, _), ran in sorted(incidents.models(at.evidence).items()):
         models[side] = sorted({*models.get(side, ()), *ran})
     measured = at.policy.verdicts or at.policy.graders or at.policy.outcomes
+    has_a_say = at.policy.judges.keys() - at.policy.observe
     warnings = (
         summary.warning,
-        None if measured else _UNMEASURED,
+        None if measured or has_a_say else _UNMEASURED,
         split_warning(at),
         mix_warning(at),
+        *judging.warnings(at, await judging.judges_of(context.store, at.policy)),
     )
     stages, stage = at.policy.stages, state.rollout.stage
     return summary.model_copy(

@@ -40,10 +40,10 @@ async def start(context: Context, service: str, release: str, *, retry: bool = F
         assert state.stable
         policy = await catalog.document(Policy, state.policy)
         baseline = await catalog.release(service, state.stable)
-        judges = await judging.standings(context.store, policy)
+        judges = await judging.judges_of(context.store, policy)
         subject = Subject(policy=policy, baseline=baseline, candidate=candidate, judges=judges)
         report = await gate.authority(context, subject, now)
-        untrusted = standing.untrusted(policy, judges, now)
+        untrusted = standing.untrusted(judges, now)
         await preflight.check(policy, baseline, candidate, judges, untrusted)
         in_force = state.policy
         if untrusted:

@@ -36,6 +36,18 @@ def test_the_other_presets_do_what_their_names_say():
     assert all(stage.asks_a_person for stage in careful.stages)
 
 
+def test_a_judge_takes_as_long_as_its_sample_and_its_budget_make_it():
+    def seconds(**judge):
+        judges = {"polite": {"model": "m", "pairwise": "Politer is better."} | judge}
+        policy = documents.policy(judges=judges, stages=[{"shadow": 100, "for": 0}])
+        [stage] = plan(policy, Workload(rate=100), UNCAPPED).stages
+        assert stage.waits_on == "polite overall"
+        return stage.seconds
+
+    assert seconds(budget={"calls_per_minute": 6}) == pytest.approx(10 * seconds(), 0.01)
+    assert seconds(sample=0.0005) == pytest.approx(10 * seconds(), 0.01)
+
+
 def test_it_says_how_far_a_bad_release_gets():
     weakening, live_errors = plan(
         documents.policy(stages=STAGES), Workload(rate=100), UNCAPPED
