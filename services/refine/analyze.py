@@ -96,7 +96,7 @@ def analyze(
         raise Unavailable(f"run {run.id} is unfinished; `lastgood gate resume {run.id}` goes on")
     setup, rows = run.setup, {row.id: row for row in dataset.rows if row.partition != "holdout"}
     results = [result for result in run.results() if result.id in rows]
-    graders, twins = suspects.graders(setup, results), suspects.twins(setup, results, rows)
+    graders, twins = suspects.graders(setup, report, results), suspects.twins(setup, results, rows)
     sorter = _Sorter(setup, graders, twins, _acted(run, report))
     blinder = Blinder(setup, f"{seed} {report.candidate.digest}")
     found = [one for one in map(sorter.sort, results) if one.result]

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.grading.examiner import Examiner
 from ..core.grading.graders import normalised
 from ..core.model.dataset import Row
-from ..core.model.report import Outcome, RowResult
+from ..core.model.report import Outcome, Report, RowResult
 from ..datasets.audit.near import NearIndex
 from ..datasets.audit.text import prompt_of
 from ..gate import fixtures
@@ -29,20 +29,24 @@ def outcomes(result: RowResult) -> list[Outcome]:
     return [outcome for outcome in (result.baseline, result.candidate) if outcome]
 
 
-def graders(subject: Subject, results: Sequence[RowResult]) -> dict[str, str]:
+def graders(subject: Subject, report: Report, results: Sequence[RowResult]) -> dict[str, str]:
     """Those whose every grade is in doubt, each with why."""
-    reasons = defaultdict[str, list[str]](list)
-    for grader in Examiner(subject.policy, subject.candidate).graders:
-        faults = (fault.removeprefix(f"{grader.name} ") for fault in fixtures.faults(grader))
-        # To lack fixtures fails the gate, but shows nothing wrong with a grade.
-        if wrong := [f"it {fault}" for fault in faults if " its " in fault]:
-            reasons[grader.name] += wrong
+    tried = Examiner(subject.policy, subject.candidate).graders
+    faults = {grader.name: tuple(fixtures.faults(grader)) for grader in tried}
+    faults |= {judge.name: judge.faults for judge in report.judges if not judge.diagnostic}
+    reasons = {name: list(_wrong(name, found)) for name, found in faults.items()}
     pairs = [(r.baseline, r.candidate) for r in results if r.baseline and r.candidate]
     both = Counter(name for one, other in pairs for name in one.failures if name in other.failures)
-    for name in (*subject.policy.graders, *subject.policy.judges):
+    for name in reasons:
         if len(pairs) >= _FEWEST_ROWS and both[name] >= _NEARLY_ALL * len(pairs):
             reasons[name].append(f"it fails both releases on {both[name]:,} of {len(pairs):,} rows")
-    return {name: "; ".join(found) for name, found in reasons.items()}
+    return {name: "; ".join(found) for name, found in reasons.items() if found}
+
+
+def _wrong(name: str, faults: Sequence[str]) -> Iterator[str]:
+    """A fixture that is missing or untried fails the gate, but shows nothing wrong with a grade."""
+    clauses = (fault.removeprefix(f"{name} ") for fault in faults)
+    return (f"it {it}" for it in clauses if it.startswith(("fails ", "passes ", "raised ")))
 
 
 def is_contradicted_alike(result: RowResult) -> bool:

@@ -5,9 +5,12 @@ from collections import Counter
 
 import pytest
 from aiohttp import web
+from lastgood.core.files.loader import load
+from lastgood.core.model.judges import JudgeSpec
+from lastgood.judge import calibrations
 
 from ..support.desk import by_prompt, golden
-from ..support.model import MockModel, rate_limited, truncated
+from ..support.model import MockModel, calibration, graded, rate_limited, truncated
 
 LONG = "please tell me in some detail how the quarterly refund procedure works for a large account"
 
@@ -132,6 +135,35 @@ async def test_a_grader_that_raises_is_not_the_systems_failure(desk, monkeypatch
 
     [suspect] = found["suspects"]
     assert (suspect["why"], rows(suspect), groups(found)) == ("it raised IndexError", {"r1"}, {})
+
+
+async def test_a_judge_that_errs_or_fails_a_fixture_is_a_suspect(desk, monkeypatch):
+    def reply(question):
+        is_cut = "kind 2" in question.data["request"]
+        return (
+            truncated() if is_cut else graded("bad" if "sorry" in question.data["answer"] else "ok")
+        )
+
+    monkeypatch.setenv("LASTGOOD_GATE_KEY", key := "k" * 32)
+    judge = {"model": "judge-1", "rubric": {"bad": "Rude.", "ok": "Polite."}, "pass_mark": "ok"}
+    judge |= {"fixtures": {"good": ["sorry"]}, "owner": "tone"}
+    desk.policy(judges={"polite": judge})
+    desk.rows(golden(6))
+    async with MockModel(reply) as model:
+        (file := desk.folder / "guard/judge-1.yaml").write_text(json.dumps(model.manifest()))
+        [release] = load([file]).releases
+        made = calibration("polite", JudgeSpec.model_validate(judge), release, key=key)
+        calibrations.write(made, desk.folder / "polite.json")
+        options = "--calibration=polite.json", "--baseline=v1"
+        analyze = await analyzed(desk, but(r1={"note": "sorry"}), by_prompt, *options)
+
+    found = (await analyze("--json")).json
+
+    assert groups(found) == {}
+    assert {it["why"]: (it["owner"], rows(it)) for it in found["suspects"]} == {
+        "it fails its good fixture 1": ("tone", {"r1"}),
+        "it raised an error: truncated": ("tone", {"r2"}),
+    }
 
 
 async def test_doubtful_references_are_kept_apart(desk):
