@@ -79,14 +79,19 @@ class Cluster:
             {"manifest": traffic.manifest(name, *map(url, ports))}
             for name, ports in ((BASELINE, baseline), (CANDIDATE, candidate or baseline))
         ]
-        policies = [traffic.policy(**policy)]
-        await asyncio.to_thread(self._console.post, "apply", policies=policies, releases=releases)
+        await self.apply(traffic.policy(**policy), releases)
         await self.post("adopt", release=BASELINE)
         return await self.start_rollout()
 
+    async def apply(self, policy: dict[str, Any], releases: list[dict[str, Any]]) -> None:
+        await asyncio.to_thread(self._console.post, "apply", policies=[policy], releases=releases)
+
+    async def routed(self) -> Status:
+        return await self.status_when("every gateway to follow", _is_routed)
+
     async def start_rollout(self, retry: bool = False) -> str:
         await self.post("rollout", "start", release=CANDIDATE, retry=retry)
-        status = await self.status_when("every gateway to follow", _is_routed)
+        status = await self.routed()
         assert status.rollout
         return status.rollout
 

@@ -27,3 +27,7 @@ async def serving(
 
 def honest(request: web.BaseRequest) -> web.Response:
     return web.json_response(text=traffic.answer(traffic.verdict_of(request.query["case"])))
+
+
+async def lax(_: web.BaseRequest) -> web.Response:
+    return web.json_response(text=traffic.answer("allow"))

@@ -1,6 +1,7 @@
 import pytest
 from aiohttp import web
 from lastgood.core.errors import BadInput, NotFound, Refused
+from lastgood.core.model.evidence import Tally
 from lastgood.core.store import keys
 from lastgood.ops import register, report, rollout
 from lastgood.runtime.listener import listen, url_of
@@ -124,3 +125,21 @@ async def test_a_service_that_cannot_be_judged_does_not_stop_the_others(system):
     await system.roll_out("v2")
 
     assert "undecided" in (await system.status_when(lambda s: s.hold)).hold
+
+
+async def test_nothing_of_an_earlier_rollout_is_kept_for_long(system):
+    await system.service(stages=canary(50), checks={"weakening": False})
+    await system.roll_out("v2", lambda _: "allow")
+    redis, earlier = system.store.redis, (await system.status()).rollout
+    await system.who_serves(30)
+    await system.counted(30)
+    assert await redis.keys(f"*{earlier}:samples*")
+
+    await rollout.abort(system.ops, "guard")
+    await system.roll_out("v3")
+    await redis.delete(keys.rollout(earlier, "ledger"))  # As it will have expired.
+    await system.store.ledger.commit(earlier, "late", 0, Tally(exposed_requests=1))
+
+    lifetimes = {key: await redis.ttl(key) for key in await redis.keys(f"*{earlier}*")}
+    del lifetimes[keys.rollout(earlier, "retired").encode()]
+    assert 0 < min(lifetimes.values()) <= max(lifetimes.values()) <= 180

@@ -4,7 +4,7 @@
 local service, rollout, producer, sequence, attempt = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 local winner = rollout_key(rollout, 'claim:' .. producer .. ':' .. sequence)
 
-if first_sight('claim', producer, tonumber(sequence)) then
+if not is_retired(rollout) and first_sight('claim', producer, tonumber(sequence)) then
   -- If this reply is lost, the same attempt will ask again.
   redis.call('SET', winner, attempt, 'EX', 120)
   for step, n in pairs(cjson.decode(ARGV[6])) do

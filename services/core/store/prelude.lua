@@ -18,6 +18,9 @@ local function field(service, name)
   return json and cjson.decode(json) or nil
 end
 
+-- A later rollout has begun, so nothing more may be stored for this one: it would never expire.
+local function is_retired(rollout) return redis.call('EXISTS', rollout_key(rollout, 'retired')) == 1 end
+
 -- Adds a member to a JSON object without decoding it, since cjson turns [] into {}.
 local function with(object, name, json)
   return '{"' .. name .. '":' .. json .. ',' .. string.sub(object, 2)

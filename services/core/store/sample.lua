@@ -3,6 +3,7 @@
 
 local service, rollout, lot, entry, lifetime = unpack(ARGV, 1, 5)
 
+if is_retired(rollout) then return end
 for i = 6, #ARGV, 2 do
   local key = rollout_key(rollout, ARGV[i])
   redis.call('ZADD', key, lot, entry)

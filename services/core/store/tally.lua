@@ -1,6 +1,7 @@
 -- Shared by the scripts that add to a rollout's counts.
 
 local function add_tally(rollout, tally)
+  if is_retired(rollout) then return end
   local ledger, open = rollout_key(rollout, 'ledger'), rollout_key(rollout, 'open')
   local counts, ticks = rollout_key(rollout, 'counts'), {}
 
