@@ -35,6 +35,7 @@ from .connect import actor_name, console
 from .dataset_options import Reading, library, pairs
 from .gate_options import Outputs, Pace, Source, Trying
 from .output import harmless
+from .progress import progress
 
 
 def runs() -> Runs:
@@ -190,16 +191,9 @@ def finish(bench: Bench, begun: Begun, pace: Pace) -> Run:
 
 @contextmanager
 def _progress_bar(title: str) -> Iterator[Progress]:
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
-    from rich import progress
-    from rich.console import Console
-
-    columns = *progress.Progress.get_default_columns(), progress.MofNCompleteColumn()
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(title)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    with progress(logs_steps=False) as show:
+        show(title, 0, 0)
+        yield lambda done, total: show(title, done, total)
 
 
 def check_writable(outputs: Outputs) -> None:

@@ -50,6 +50,7 @@ def generate(
     """
     from ..refine import generate as generating
     from . import refine_steps as steps
+    from .progress import progress
 
     subject = steps.subject(service, release, files, actor)
     order = generating.Order(
@@ -62,7 +63,7 @@ def generate(
         focus=focus,
     )
     writer = steps.writer(model, subject, files, max_spend, actor)
-    with steps.progress() as show:
+    with progress() as show:
         result = generating.generate(
             order, writer, library(), lambda done, total: show("writing cases", done, total)
         )

@@ -67,6 +67,7 @@ def refine(
     from . import gate_steps
     from . import refine_steps as steps
     from . import refine_views as views
+    from .progress import progress
 
     if reject and (accept or proposal is None):
         raise BadInput("--reject goes with --proposal ID, and without --accept")
@@ -96,7 +97,7 @@ def refine(
         is_from_server=not files,
     )
     writer = steps.writer(model, subject, files, max_spend, actor)
-    with steps.progress() as show:
+    with progress() as show:
         made = refining.refine(goal, writer, gate_steps.bench(actor), show)
     steps.proposals().add(made)
     # Work that was cut short is kept, and is for a person to accept.

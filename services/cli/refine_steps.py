@@ -2,13 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-
-from rich.console import Console
-from rich.progress import MofNCompleteColumn
-from rich.progress import Progress as Bar
 
 from ..core.errors import BadInput, LastgoodError, Unavailable
 from ..core.files.loader import load
@@ -16,7 +10,6 @@ from ..core.files.writer import write_release
 from ..core.model.manifest import Release, as_written
 from ..gate.setup import Subject
 from ..refine.proposals import Proposal, Proposals
-from ..refine.refine import Progress
 from ..refine.writer import Writer
 from ..runtime.data_dir import DataDir
 from . import refine_views as views
@@ -44,25 +37,6 @@ def writer(
     if len(found := load([path]).releases) != 1:
         raise BadInput(f"--model: {model} must hold one manifest, and it holds {len(found)}")
     return Writer(found[0], None, budget)
-
-
-@contextmanager
-def progress() -> Iterator[Progress]:
-    """A bar on a terminal, and a line for each step in a log."""
-    columns = *Bar.get_default_columns(), MofNCompleteColumn()
-    is_log, last = not sys.stderr.isatty(), ""
-    with Bar(*columns, console=Console(stderr=True), transient=True, disable=is_log) as bar:
-        task = bar.add_task("starting", total=None)
-
-        def show(step: str, done: int, total: int) -> None:
-            nonlocal last
-            if step != last:
-                bar.reset(task, description=(last := step))
-                if is_log:
-                    print(step, file=sys.stderr, flush=True)
-            bar.update(task, completed=done, total=total)
-
-        yield show
 
 
 def settle(

@@ -17,7 +17,7 @@ from ...core.protocols.encoding import MAX_REQUEST
 from ...ops.context import Context
 from ..errors import faults_in
 from ..guard import MIRROR_HEADER, Keyring, size_limited
-from . import datasets, releases, review, rollouts, runs, signin
+from . import datasets, jobs, releases, review, rollouts, runs, signin
 from .render import failure
 
 _SECTIONS = ("", "services", "datasets", "jobs", "sign-in", "sign-out", "static")
@@ -57,7 +57,7 @@ def create_site(context: Context, keyring: Keyring) -> FastAPI:
     site = FastAPI(openapi_url=None)
     site.state.context, site.state.keyring = context, keyring
     site.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    for pages in (signin, rollouts, review, releases, runs, datasets):
+    for pages in (signin, rollouts, review, releases, runs, datasets, jobs):
         site.include_router(pages.router)
 
     @site.exception_handler(Unauthorized)
