@@ -15,7 +15,7 @@ from ..refine.analyze import Analysis, Counts, Unblinded
 from ..refine.analyze_blind import Case
 from ..refine.analyze_model import ModelLabels
 from .output import harmless
-from .tables import _table, terminal, text
+from .tables import plain_table, terminal, text
 
 _MOST_IDS, _LINE = 6, 400
 
@@ -33,7 +33,7 @@ def show_key(analysis: Analysis, key: Mapping[str, Unblinded], as_json: bool) ->
     if as_json:
         _print_json({"run": analysis.run, "seed": analysis.seed, "key": key})
         return
-    table = _table("failure", "layer", "owner", "cases")
+    table = plain_table("failure", "layer", "owner", "cases")
     for group in analysis.failures:
         results = Counter(key[case.row].result.replace("_", " ") for case in group.cases)
         split = ", ".join(f"{result}: {n:,}" for result, n in results.most_common())
@@ -58,7 +58,7 @@ def _parts(
     yield text(_summary(analysis.counts))
     if analysis.failures:
         yield text("\nFailures of the system, by either release", "bold")
-        table = _table("failure", "layer", "owner", "cases")
+        table = plain_table("failure", "layer", "owner", "cases")
         for group in analysis.failures:
             cells = group.failure, group.layer, group.owner, f"{len(group.cases):,}"
             table.add_row(*map(text, cells))
@@ -76,7 +76,7 @@ def _parts(
         yield from _cases(suspect.cases, examples)
     if labels:
         yield text(f"\nModel-labelled by {labels.model}, and diagnostic only", "bold")
-        table = _table("failure", "looks wrong", "cases", "rows")
+        table = plain_table("failure", "looks wrong", "cases", "rows")
         for it in labels.groups:
             ids = ", ".join(it.rows[:_MOST_IDS]) + ", …" * (len(it.rows) > _MOST_IDS)
             table.add_row(*map(text, (it.failure, it.suspects, f"{len(it.rows):,}", ids)))

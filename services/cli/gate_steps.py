@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 
 import uvloop
 
+from ..core import signing
 from ..core.errors import BadInput, LastgoodError, NotFound, Unavailable
 from ..core.files.loader import load, read_named
 from ..core.files.writer import write_release
@@ -22,7 +23,6 @@ from ..core.model.manifest import Release, as_written, digest
 from ..core.model.policy import Policy
 from ..core.model.report import Report
 from ..core.words import suggestion
-from ..gate import signing
 from ..gate.bench import Begun, Bench
 from ..gate.derive import derive
 from ..gate.formats import FORMATS

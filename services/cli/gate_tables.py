@@ -11,7 +11,7 @@ from ..core.model.policy import Verdicts
 from ..core.model.report import Comparison, Flips, Outcome, Report, RowResult
 from ..gate.formats import wording
 from ..gate.formats.privacy import without_restricted_text
-from .tables import terminal, text
+from .tables import plain_table, terminal, text
 
 _BANDS = {"good": ("●", "green"), "fair": ("◐", "yellow"), "poor": ("○", "red")}
 _STYLES = {
@@ -42,7 +42,7 @@ def listing(reports: list[Report]) -> None:
     if not reports:
         terminal().print("No gate runs yet. Start one with `lastgood gate run`.")
         return
-    table = _table("run", "time (UTC)", "service", "release", ">rows", ">score", "result")
+    table = plain_table("run", "time (UTC)", "service", "release", ">rows", ">score", "result")
     table.columns[0].no_wrap = True  # It is there to be copied.
     for report in reports:
         score = report.scores.get("score")
@@ -107,7 +107,7 @@ def _sections(
 
 
 def _gates(report: Report) -> Table:
-    table = _table("", "", "")
+    table = plain_table("", "", "")
     table.columns[0].no_wrap = True
     for gate in sorted(report.gates, key=lambda gate: gate.passed):
         mark = text("✓ pass", "green") if gate.passed else text("✗ FAIL", "bold red")
@@ -117,7 +117,7 @@ def _gates(report: Report) -> Table:
 
 def _comparisons(report: Report, figures: list[tuple[Text, Comparison]]) -> Table:
     paired = (">points", "95% interval") if report.baseline else ()
-    table = _table("", ">rows", *_releases(report), *paired)
+    table = plain_table("", ">rows", *_releases(report), *paired)
     for name, figure in figures:
         if not report.baseline:
             table.add_row(name, f"{figure.n:,}", _score(figure.candidate))
@@ -137,7 +137,7 @@ def _comparisons(report: Report, figures: list[tuple[Text, Comparison]]) -> Tabl
 
 
 def _judges(report: Report) -> Group:
-    notes = _table("", "")
+    notes = plain_table("", "")
     for judge in report.judges:
         style = "yellow" if judge.diagnostic else "dim"
         notes.add_row(_name(judge.name, "dim"), text(wording.standing(judge), style))
@@ -146,7 +146,7 @@ def _judges(report: Report) -> Group:
 
 def _matrix(confusion: dict[str, dict[str, int]], verdicts: Verdicts | None = None) -> Table:
     columns = wording.columns(confusion)
-    table = _table("expected ↓  got →", *(f">{name}" for name in columns))
+    table = plain_table("expected ↓  got →", *(f">{name}" for name in columns))
     sides = (verdicts.allowing, verdicts.enforcing) if verdicts else ()
     for expected, got in confusion.items():
         right = expected.split("|")
@@ -165,7 +165,7 @@ def _cell(n: int, is_right: bool, on_the_right_side: bool) -> Text:
 
 
 def _flips(flips: Flips) -> Table:
-    table = _table("", ">", "")
+    table = plain_table("", ">", "")
     for name, n, out_of in wording.flips(flips):
         style = _STYLES[name] if n else "dim"
         table.add_row(text(name, style), text(f"{n:,}", style), text(out_of, "dim"))
@@ -173,7 +173,7 @@ def _flips(flips: Flips) -> Table:
 
 
 def _running(report: Report) -> Table:
-    table = _table("", *_releases(report))
+    table = plain_table("", *_releases(report))
     for line in wording.running(report):
         table.add_row(*map(_name, line))
     return table
@@ -181,7 +181,7 @@ def _running(report: Report) -> Table:
 
 def _rows(report: Report, rows: list[RowResult], width: int) -> Table:
     """Two lines each, since a prompt needs the whole width."""
-    table = _table("", "")
+    table = plain_table("", "")
     table.columns[0].no_wrap = True
     for row in without_restricted_text(report, rows):
         said = [_name(row.id, "bold")]
@@ -194,17 +194,6 @@ def _rows(report: Report, rows: list[RowResult], width: int) -> Table:
         prompt = text(wording.one_line(row.prompt), "italic")
         prompt.truncate(width - 14, overflow="ellipsis")
         table.add_row(text("critical" * (row.severity == "critical"), "bold red"), prompt)
-    return table
-
-
-def _table(*headers: str) -> Table:
-    """A header that starts with > heads a column of figures."""
-    titles = [header.removeprefix(">") for header in headers]
-    table = Table(box=None, pad_edge=False, header_style="dim", show_header=any(titles))
-    for header, title in zip(headers, titles, strict=True):
-        table.add_column(
-            text(title), justify="left" if header == title else "right", overflow="fold"
-        )
     return table
 
 

@@ -15,12 +15,12 @@ from ..core.files.cells import plain
 from ..core.grading.graders import normalised
 from ..core.model.judges import JudgeSpec
 from ..core.words import count, suggestion
-from ..datasets.columns import _key
-from ..datasets.lines import _lines, json_object
+from ..datasets.columns import column_key
+from ..datasets.lines import json_object, numbered_lines
 from ..datasets.options import MAX_ROW_CHARACTERS, MAX_ROWS
 from ..datasets.problems import BadRow, Problems, some
-from ..datasets.reading import FORMATS, _check_size, _decode
-from ..datasets.sheets import _HEADER_WITHIN, _Broken, _records
+from ..datasets.reading import FORMATS, check_size, decoded
+from ..datasets.sheets import HEADER_WITHIN, BrokenSheet, records_of
 from ..judge.labels import Labelled, majority, spellings
 from .dataset_options import pairs
 from .judge import LabelsFile
@@ -54,17 +54,19 @@ class _Layout:
     def __init__(self, file: LabelsFile, spec: JudgeSpec) -> None:
         given = pairs("--column", file.column, "verdict=label")
         for column, field in given.items():
-            if _key(field) not in _FIELDS:
+            if column_key(field) not in _FIELDS:
                 hint = suggestion(field, _SPELLINGS) or f"; there are {', '.join(_SPELLINGS)}"
                 raise BadInput(f"--column {column}={field}: there is no such field{hint}")
-        self.only = {_key(c): v for c, v in pairs("--only", file.only, "model=gpt4").items()}
-        self._chosen = {_key(column): _FIELDS[_key(field)] for column, field in given.items()}
-        self._chosen |= {_key(file.recorded): "recorded"} if file.recorded else {}
+        self.only = {column_key(c): v for c, v in pairs("--only", file.only, "model=gpt4").items()}
+        self._chosen = {
+            column_key(column): _FIELDS[column_key(field)] for column, field in given.items()
+        }
+        self._chosen |= {column_key(file.recorded): "recorded"} if file.recorded else {}
         self.answers = ("answer",) if spec.rubric else ("first", "second")
         self.needed = () if file.recorded else ("request", *self.answers)
 
     def field(self, name: str) -> str | None:
-        key = _key(name)
+        key = column_key(name)
         found = "person" if _A_PERSON.fullmatch(key) else _FIELDS.get(key)
         is_taken = found in self._chosen.values() and found not in ("person", "ignore")
         return self._chosen.get(key) or (None if is_taken else found)
@@ -72,7 +74,7 @@ class _Layout:
     def check(self, names: Sequence[str]) -> list[str]:
         """Returns the columns that it has no use for."""
         fields, there = [self.field(name) for name in names], f"there are {some(names, 30)}"
-        if absent := {*self._chosen, *self.only} - set(map(_key, names)):
+        if absent := {*self._chosen, *self.only} - set(map(column_key, names)):
             raise BadRow(f"no column is called {min(absent)!r}; {there}")
         for field in (*self.needed, "person" if "person" in fields else "label"):
             if field not in fields:
@@ -80,15 +82,15 @@ class _Layout:
         for field in set(fields) - {None, "person", "ignore"}:
             if len(same := [n for n, f in zip(names, fields, strict=True) if f == field]) > 1:
                 raise BadRow(f"{some(same)} each give the {field}; pass --column NAME={field}")
-        unused = [n for n in names if n and not self.field(n) and _key(n) not in self.only]
+        unused = [n for n in names if n and not self.field(n) and column_key(n) not in self.only]
         for name in unused if "severity" not in fields else ():
             # Passing over this one would hide critical false passes.
-            if difflib.get_close_matches(_key(name), ("severity", "critical"), cutoff=0.8):
+            if difflib.get_close_matches(column_key(name), ("severity", "critical"), cutoff=0.8):
                 raise BadRow(f"did you mean 'severity' by {name!r}? If not: --column {name}=ignore")
         return unused
 
     def takes(self, cells: dict[str, str]) -> bool:
-        held = {_key(name): cell.casefold() for name, cell in cells.items()}
+        held = {column_key(name): cell.casefold() for name, cell in cells.items()}
         return all(held.get(key) == value.casefold() for key, value in self.only.items())
 
 
@@ -169,8 +171,8 @@ def _table(
     if (form := FORMATS.get(file.labels.suffix.lower())) not in ("csv", "jsonl"):
         raise BadInput(f"{problems.name}: a file of labels ends in .csv, .tsv or .jsonl")
     try:
-        _check_size(file.labels.stat().st_size, problems.name)
-        text = _decode(file.labels.read_bytes(), problems.name, file.encoding)
+        check_size(file.labels.stat().st_size, problems.name)
+        text = decoded(file.labels.read_bytes(), problems.name, file.encoding)
     except OSError as error:
         raise BadInput(f"{problems.name}: {error.strerror}") from None
     if not text.strip():
@@ -188,7 +190,7 @@ def _objects(text: str, problems: Problems) -> Iterator[_Record]:
     def as_text(value: Any) -> str:
         return value.strip() if isinstance(value, str) else msgspec.json.encode(value).decode()
 
-    for line, written in _lines(text, problems):
+    for line, written in numbered_lines(text, problems):
         try:
             record = json_object(written, "a line")
             yield line, {k: "" if v is None else as_text(v) for k, v in record.items()}
@@ -201,8 +203,8 @@ def _sheet(text: str, layout: _Layout, problems: Problems) -> tuple[int, list[st
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     headers = [(0, -1, 0, ",", [""])]
     for rank, delimiter in enumerate(",;\t|"):
-        with suppress(_Broken):
-            for line, names in islice(_records(text[:100_000], delimiter), _HEADER_WITHIN):
+        with suppress(BrokenSheet):
+            for line, names in islice(records_of(text[:100_000], delimiter), HEADER_WITHIN):
                 named = len(set(map(layout.field, names)) - {None})
                 headers.append((named, -line, -rank, delimiter, names))
     _, above, _, delimiter, names = max(headers)
@@ -210,7 +212,7 @@ def _sheet(text: str, layout: _Layout, problems: Problems) -> tuple[int, list[st
         raise BadInput(f"{problems.name}:{-above}: two columns have the same name; rename one")
     width, records = max((n for n, name in enumerate(names, 1) if name), default=0), []
     try:
-        for line, cells in islice(_records(text, delimiter), MAX_ROWS):
+        for line, cells in islice(records_of(text, delimiter), MAX_ROWS):
             if line <= -above or cells == names:
                 continue
             if any(cells[width:]):
@@ -218,6 +220,6 @@ def _sheet(text: str, layout: _Layout, problems: Problems) -> tuple[int, list[st
                 problems.add(line, f"more cells than the header's {width}; {advice}")
             else:
                 records.append((line, dict(zip(names, map(plain, cells), strict=False))))
-    except _Broken as broken:
+    except BrokenSheet as broken:
         problems.add(*broken.args)
     return -above, names, records

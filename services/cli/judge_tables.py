@@ -13,8 +13,7 @@ from ..datasets.problems import some
 from ..judge.labels import outcome
 from ..judge.measures import MALFORMED, Trial
 from ..judge.trust import standing, why_untrusted
-from .gate_tables import _table
-from .tables import terminal, text
+from .tables import plain_table, terminal, text
 
 _UNMEASURED = "not measured"
 
@@ -49,7 +48,7 @@ def listing(service: str, judges: Sequence[Judge]) -> None:
 def show(judge: Judge, trials: Sequence[Trial]) -> None:
     assert judge.calibration
     found, console = judge.calibration.measures, terminal()
-    table = _table("measure", "found", "bar")
+    table = plain_table("measure", "found", "bar")
     for cells in _measures(found, judge.spec.bar):
         table.add_row(*map(text, cells))
     console.print(_standing(judge), "", table, "", _confusion(found, judge.spec), sep="\n")
@@ -102,7 +101,7 @@ def _confusion(found: Measures, spec: JudgeSpec) -> Table:
     order = dict.fromkeys((*spec.grades, "fail", "pass", "first", "tie", "second", MALFORMED))
     used = {*found.confusion, *(grade for row in found.confusion.values() for grade in row)}
     grades = [grade for grade in order if grade in used]
-    table = _table("label \\ judge", *(f">{grade}" for grade in grades))
+    table = plain_table("label \\ judge", *(f">{grade}" for grade in grades))
     for label in filter(found.confusion.__contains__, grades):
         table.add_row(text(label), *(f"{found.confusion[label].get(g, 0):,}" for g in grades))
     return table

@@ -6,7 +6,7 @@ from typing import Any
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from .tables import _table, text
+from .tables import plain_table, text
 
 _STYLES = {
     "stable": "bold green",
@@ -23,7 +23,7 @@ def versions(reply: dict[str, Any]) -> RenderableType:
     service, listed = reply["service"], reply["versions"]
     if not listed:
         return text(f"{service} has no release yet; register one with `lastgood apply`.")
-    table = _table("release", "registered (UTC)", "origin", "accuracy", "fate")
+    table = plain_table("release", "registered (UTC)", "origin", "accuracy", "fate")
     for one in listed:
         table.add_row(
             text(one["release"]),
@@ -47,7 +47,9 @@ def versions(reply: dict[str, Any]) -> RenderableType:
 def rollouts(service: str, reply: dict[str, Any]) -> RenderableType:
     if not reply["total"]:
         return text(f"{service} has had no rollout; begin one with `lastgood rollout start`.")
-    table = _table("rollout", "candidate", "baseline", "began (UTC)", "ended", "gate", "outcome")
+    table = plain_table(
+        "rollout", "candidate", "baseline", "began (UTC)", "ended", "gate", "outcome"
+    )
     for one in reply["rollouts"]:
         table.add_row(
             *(text(one[field]) for field in ("id", "candidate", "baseline")),

@@ -39,7 +39,7 @@ def status(reply: Any) -> RenderableType:
 
 
 def history(decisions: list[dict[str, Any]]) -> Table:
-    table = _table("time (UTC)", "actor", "action", "what happened")
+    table = plain_table("time (UTC)", "actor", "action", "what happened")
     for decision in decisions:
         at = f"{datetime.fromisoformat(decision['at']):%Y-%m-%d %H:%M:%S}"
         told = "\n".join(filter(None, (decision["message"], decision["diff"])))
@@ -75,17 +75,21 @@ def _answer(shown: dict[str, Any]) -> Text:
     return text("\n".join(filter(None, (shown["verdict"], status, shown["text"], *calls))))
 
 
-def _table(*headers: str) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    for header in headers:
-        table.add_column(header, overflow="fold")
+def plain_table(*headers: str) -> Table:
+    """A header that starts with > heads a column of figures."""
+    titles = [header.removeprefix(">") for header in headers]
+    table = Table(box=None, pad_edge=False, header_style="dim", show_header=any(titles))
+    for header, title in zip(headers, titles, strict=True):
+        table.add_column(
+            text(title), justify="left" if header == title else "right", overflow="fold"
+        )
     return table
 
 
 def _services(statuses: list[dict[str, Any]]) -> RenderableType:
     if not statuses:
         return text("No services yet. Write one's files with `lastgood init`, then apply them.")
-    table = _table("service", "stable", "candidate", "state", "live", "")
+    table = plain_table("service", "stable", "candidate", "state", "live", "")
     for one in statuses:
         table.add_row(
             *(text(one[field]) for field in ("service", "stable")),
@@ -152,7 +156,7 @@ def _checks(one: dict[str, Any]) -> list[RenderableType]:
             _WORST_FIRST.index(r["result"]),
         )
     )
-    table = _table("check", "slice", "n", "estimate", "bounds", "limit", "result")
+    table = plain_table("check", "slice", "n", "estimate", "bounds", "limit", "result")
     for row in rows[:_MAX_ROWS]:
         estimate, lower, upper = (
             figure(row[name], row["unit"]) for name in ("estimate", "lower", "upper")

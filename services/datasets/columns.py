@@ -35,7 +35,7 @@ _GUESSES = {
 }
 
 
-def _key(name: str) -> str:
+def column_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
@@ -43,7 +43,7 @@ def _by_spelling(fields: dict[str, str]) -> dict[str, str]:
     return {word: field for field, words in fields.items() for word in words.split()}
 
 
-_FIELDS = {_key(f): f for f in (*Row.__struct_fields__, *Provenance.__struct_fields__, REST)}
+_FIELDS = {column_key(f): f for f in (*Row.__struct_fields__, *Provenance.__struct_fields__, REST)}
 _FIELDS |= _by_spelling(_SPELLINGS) | {"category": f"{SLICE}category"}
 _GUESSED = _by_spelling(_GUESSES)
 
@@ -51,11 +51,11 @@ _GUESSED = _by_spelling(_GUESSES)
 def _field(name: str) -> str | None:
     if name.casefold().startswith(SLICE):
         return SLICE + name[len(SLICE) :].strip()
-    return _FIELDS.get(_key(name))
+    return _FIELDS.get(column_key(name))
 
 
 def _target(name: str) -> str | None:
-    return IGNORE if _key(name) == IGNORE else _field(name) or _GUESSED.get(_key(name))
+    return IGNORE if column_key(name) == IGNORE else _field(name) or _GUESSED.get(column_key(name))
 
 
 class Columns:
@@ -69,15 +69,19 @@ class Columns:
 
     def fields(self, names: Sequence[str]) -> list[str | None]:
         """The field for each name: first as the options say, then by spelling, then by guess."""
-        keys = [_key(name) for name in names]
-        chosen = {_key(name): SLICE + name for name in self._slices if _key(name) != "category"}
+        keys = [column_key(name) for name in names]
+        chosen = {
+            column_key(name): SLICE + name
+            for name in self._slices
+            if column_key(name) != "category"
+        }
         for left, right in self._mapping.items():
             # People write the pair either way round, and the file shows which is its column.
             column, field = (
-                (left, right) if _key(left) in keys and _target(right) else (right, left)
+                (left, right) if column_key(left) in keys and _target(right) else (right, left)
             )
             if target := _target(field):
-                chosen[_key(column)] = target
+                chosen[column_key(column)] = target
         fields = [chosen.get(key) for key in keys]
         for found in (map(_field, names), map(_GUESSED.get, keys)):
             taken = set(fields)
@@ -89,12 +93,12 @@ class Columns:
 
     def absent(self, names: Sequence[str]) -> list[str]:
         """The options that speak of a column that is not among the names."""
-        keys = {_key(name.removeprefix(SLICE)) for name in names}
-        return [f"--slice {name}" for name in self._slices if _key(name) not in keys] + [
+        keys = {column_key(name.removeprefix(SLICE)) for name in names}
+        return [f"--slice {name}" for name in self._slices if column_key(name) not in keys] + [
             f"--column {left}={right}"
             for left, right in self._mapping.items()
-            if not (_key(left) in keys and _target(right))
-            and not (_key(right) in keys and _target(left))
+            if not (column_key(left) in keys and _target(right))
+            and not (column_key(right) in keys and _target(left))
         ]
 
 
@@ -112,7 +116,7 @@ def check_distinct(names: Sequence[str], fields: Sequence[str | None]) -> None:
 
 def misspelt(name: str) -> str | None:
     """The field that an unknown name is a slip for. Ignoring `partiton` would expose a holdout."""
-    if _key(name) in _FIELDS or name[-1:].isdigit():
+    if column_key(name) in _FIELDS or name[-1:].isdigit():
         return None
-    close = difflib.get_close_matches(_key(name), _FIELDS, n=1, cutoff=0.86)
+    close = difflib.get_close_matches(column_key(name), _FIELDS, n=1, cutoff=0.86)
     return _FIELDS[close[0]].removeprefix(SLICE) if close else None

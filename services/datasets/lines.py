@@ -18,7 +18,7 @@ _MAX_DEPTH = 100
 
 
 def read_txt(text: str, options: Options, problems: Problems) -> Iterator[tuple[int, Fields]]:
-    for n, line in _lines(text, problems):
+    for n, line in numbered_lines(text, problems):
         yield n, {"input": line} if options.answers else {"input": line, "reference": ALLOWING}
 
 
@@ -41,7 +41,7 @@ def read_jsonl(text: str, options: Options, problems: Problems) -> Iterator[tupl
                 raise BadRow(_unknown(key))
         return fields
 
-    for n, line in _lines(text, problems):
+    for n, line in numbered_lines(text, problems):
         try:
             record = json_object(line, "a line")
             pairs = zip(fields_of(tuple(record)), record.values(), strict=True)
@@ -71,7 +71,7 @@ def check_count(rows: int) -> None:
         raise TooLarge(f"more rows than the limit of {MAX_ROWS:,}; split it")
 
 
-def _lines(text: str, problems: Problems) -> Iterator[tuple[int, str]]:
+def numbered_lines(text: str, problems: Problems) -> Iterator[tuple[int, str]]:
     # Not splitlines(), which also breaks at separators that a prompt may hold.
     lines = [line.strip() for line in text.split("\n")]
     check_count(len(lines) - lines.count(""))

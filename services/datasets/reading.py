@@ -35,7 +35,7 @@ class Imported:
 def read(path: Path, options: Options = Options()) -> Imported:  # noqa: B008
     """Raises BadInput naming each bad line."""
     try:
-        _check_size(path.stat().st_size, str(path))
+        check_size(path.stat().st_size, str(path))
         with path.open("rb") as file:
             return read_bytes(file.read(MAX_BYTES + 1), str(path), options)
     except OSError as error:
@@ -44,9 +44,9 @@ def read(path: Path, options: Options = Options()) -> Imported:  # noqa: B008
 
 def read_bytes(data: bytes, name: str, options: Options = Options()) -> Imported:  # noqa: B008
     """As `read`, for an upload. The name gives the format, and stands in messages."""
-    _check_size(len(data), name)
+    check_size(len(data), name)
     form, problems, builder = options.format or format_of(name), Problems(name), Builder(options)
-    text = _decode(data, name, options.encoding)
+    text = decoded(data, name, options.encoding)
     notes: list[str] = []
     if form == "csv":
         records = read_csv(text, options, problems, notes)
@@ -91,12 +91,12 @@ def format_of(name: str, flag: str = "--input-format") -> Format:
     )
 
 
-def _check_size(size: int, name: str) -> None:
+def check_size(size: int, name: str) -> None:
     if size > MAX_BYTES:
         raise TooLarge(f"{name}: larger than the limit of {MAX_BYTES >> 20} MiB; split it")
 
 
-def _decode(data: bytes, name: str, encoding: str) -> str:
+def decoded(data: bytes, name: str, encoding: str) -> str:
     advice = "save it as UTF-8, or name its encoding, such as --encoding cp1252 or utf-16"
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding).read()

@@ -16,7 +16,7 @@ from .options import MAX_ROW_CHARACTERS, MAX_ROWS, Options
 from .problems import BadRow, Problems, some
 from .rows import Fields
 
-_HEADER_WITHIN = 20
+HEADER_WITHIN = 20
 _JSON_COLUMNS = ("trace", "slices")
 
 
@@ -28,7 +28,7 @@ class _Header:
     fields: list[str | None]
 
 
-class _Broken(Exception):
+class BrokenSheet(Exception):
     """The line at which the quoting stopped making sense, and why."""
 
 
@@ -41,8 +41,8 @@ def read_csv(
     notes += _check_header(header, columns, problems)
     records: list[tuple[int, list[str]]] = []
     try:
-        records += islice(_records(text, header.delimiter), MAX_ROWS + _HEADER_WITHIN + 1)
-    except _Broken as broken:
+        records += islice(records_of(text, header.delimiter), MAX_ROWS + HEADER_WITHIN + 1)
+    except BrokenSheet as broken:
         problems.add(*broken.args)
     if above := [n for n, _ in records if n < header.line]:
         notes.append(f"skipped what stands above the header: line {some(above)}")
@@ -55,7 +55,7 @@ def read_csv(
             problems.add(n, problem)
 
 
-def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def records_of(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not empty, with the line on which it starts."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
@@ -67,22 +67,22 @@ def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     except csv.Error as error:
         if "limit" in str(error):
             why = f"a cell is over the limit of {MAX_ROW_CHARACTERS:,} characters, or its quote"
-            raise _Broken(line, f"{why} is never closed") from None
+            raise BrokenSheet(line, f"{why} is never closed") from None
         why = 'a quote is not closed at the end of its cell; inside a quoted cell, write " as ""'
-        raise _Broken(line, why) from None
+        raise BrokenSheet(line, why) from None
 
 
 def _find_header(text: str, columns: Columns, name: str) -> _Header:
     """The early row, and the delimiter, that name most fields."""
     headers = []
     for delimiter in ",;\t|":
-        with suppress(_Broken):
-            for line, names in islice(_records(text[:100_000], delimiter), _HEADER_WITHIN):
+        with suppress(BrokenSheet):
+            for line, names in islice(records_of(text[:100_000], delimiter), HEADER_WITHIN):
                 headers.append(_Header(delimiter, line, names, columns.fields(names)))
     header = max(headers, key=lambda one: (len(set(one.fields) - {None}), -one.line), default=None)
     if not header or "input" not in header.fields:
         raise BadInput(
-            f"{name}: no column is headed `prompt` in the first {_HEADER_WITHIN} rows; "
+            f"{name}: no column is headed `prompt` in the first {HEADER_WITHIN} rows; "
             "add a header, or name the column of prompts: --column NAME=prompt"
         )
     return header

@@ -5,13 +5,12 @@ from datetime import datetime
 
 from ..core.model.manifest import digest
 from ..core.model.report import Report
+from ..core.signing import NOT_GENUINE, is_genuine
 from ..core.words import duration
 from ..judge.standing import untrusted
 from .opinions import pins
 from .setup import Subject, rules_digest
-from .signing import is_genuine
 
-NOT_GENUINE = "has been edited, or was not signed with this console's LASTGOOD_GATE_KEY"
 _CLOCK_SKEW = 300
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ..core import signing
 from ..core.errors import BadInput, Refused, Unavailable
 from ..core.model.dataset import Dataset
 from ..core.model.report import Profile, Report
@@ -17,7 +18,7 @@ from ..core.upstream.reach import why_unreachable
 from ..core.upstream.readiness import gaps
 from ..datasets.library import Library
 from ..judge import standing
-from . import hearing, opinions, reporting, signing
+from . import hearing, opinions, reporting
 from .cases import Case, cases_of, route_of, smoke_sample
 from .jury import FIXTURES
 from .marking import mark_all
@@ -51,6 +52,8 @@ class Bench:
     ) -> Begun:
         """A new run, or else a recent one of the same things that was cut short."""
         setup = _setup(subject, dataset, profile, trials or subject.rules.trials, datetime.now(UTC))
+        if profile == "full" and setup.trials < subject.rules.trials:
+            raise BadInput(f"the policy asks for {subject.rules.trials} trials; give no fewer")
         cases = _cases(setup, dataset)
         _check(setup)
         purged = len(dataset.purged)

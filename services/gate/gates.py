@@ -80,9 +80,8 @@ def rows(facts: Facts) -> Finding:
 def coverage(facts: Facts) -> Finding:
     share, least = len(facts.judged) / len(facts.rows), facts.setup.rules.coverage
     why = f"{len(facts.judged):,} of {count(len(facts.rows), 'row')} judged, at least {least:.1%}"
-    referenceless = (row for row in facts.rows if not row.case.expected)
-    unseen = (r for r in referenceless if not any(it.name in r.opinions for it in facts.judges))
-    if not facts.setup.policy.graders and (bare := sum(1 for _ in unseen)):
+    answered = (row for row in facts.rows if row.candidate and not row.is_judged)
+    if bare := sum(not row.case.expected for row in answered):
         why += f"; {bare:,} with no reference"
     return share >= least, why + (f"; {facts.stopped}" if facts.stopped else "")
 

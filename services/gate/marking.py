@@ -90,7 +90,10 @@ def mark_all(setup: Setup, cases: Iterable[Case], answers: Answers) -> Iterator[
             marks = {side: _with_opinions(mark, side, counted) for side, mark in marks.items()}
         is_judged = (
             is_answered
-            and bool(case.expected or setup.policy.graders or counted)
+            # Where there are verdicts, a well-formed wrong one must not pass for want of a label.
+            and bool(
+                case.expected or (not setup.policy.verdicts and (setup.policy.graders or counted))
+            )
             and all(it.is_complete for it in counted.values())
         )
         yield Marked(case, marks.get(BASELINE), marks.get(CANDIDATE), is_judged, opinions)

@@ -10,11 +10,11 @@ import msgspec
 
 from ..core.background import background
 from ..core.grading.examiner import Examiner
-from ..core.model.events import BROKEN, Answer
 from ..core.model.manifest import Release, digest
 from ..core.protocols.apis import call_cap
 from ..core.protocols.assembly import ActsAtProvider
 from ..core.upstream.client import Session
+from ..core.upstream.retries import is_worth_retrying, pause_after
 from ..core.upstream.shadow_call import ShadowCall
 from .cases import Case, route_of
 from .runs import Answers, Attempt
@@ -24,7 +24,6 @@ Progress = Callable[[int, int], None]
 """Takes the answers so far, and the answers in all."""
 
 _SAVE_EVERY = 0.2
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60
 _ONLY_READ = {"manifest": {"release", "verdict", "risk", "prices", "origin"}}
 """The fields that say how to read an answer, and have no part in making it."""
 
@@ -103,11 +102,9 @@ class Replay:
             answer = await call.send(self._session)
             if examiner.release.manifest.prices:
                 cost += examiner.cost_of_call(call.body or b"", examiner.read(call.api, answer))
-            if retries == self._setup.rules.retries or not _is_worth_retrying(answer):
+            if retries == self._setup.rules.retries or not is_worth_retrying(answer):
                 break
-            await asyncio.sleep(
-                min(answer.retry_after or _FIRST_PAUSE * 2**retries, _LONGEST_PAUSE)
-            )
+            await asyncio.sleep(pause_after(answer, retries))
             retries += 1
         attempt = Attempt(side, trial, self._call_ids[side](case), answer, retries, cost)
         self._unsaved.append((case.row.id, attempt))
@@ -130,7 +127,3 @@ class Replay:
     def _save(self) -> None:
         self._answers.add(self._unsaved)
         self._unsaved.clear()
-
-
-def _is_worth_retrying(answer: Answer) -> bool:
-    return not answer.acted and (answer.status in (BROKEN, 408, 429) or answer.status >= 500)

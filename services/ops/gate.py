@@ -1,8 +1,8 @@
 """What a gate run needs from the server, and what a rollout needs from a gate run."""
 
-import os
 from datetime import datetime
 
+from ..core import signing
 from ..core.errors import Refused
 from ..core.model.audit import Decision
 from ..core.model.manifest import digest
@@ -10,7 +10,7 @@ from ..core.model.policy import Policy
 from ..core.model.report import Report
 from ..core.model.status import Outcome
 from ..core.words import count
-from ..gate import admission, signing
+from ..gate import admission
 from ..gate.setup import Subject
 from . import judging
 from .context import Context
@@ -36,8 +36,8 @@ async def file(context: Context, service: str, report: Report) -> Outcome:
     """A report that says to hold is filed too, and outdates any that passed."""
     context.require("operate")
     name = report.candidate.release
-    if not signing.is_genuine(report, _keys()):
-        raise Refused(f"the report {admission.NOT_GENUINE}")
+    if not signing.is_genuine(report, signing.server_keys()):
+        raise Refused(f"the report {signing.NOT_GENUINE}")
     if report.service != service or report.candidate.digest != digest(
         await context.store.catalog.release(service, name)
     ):
@@ -54,10 +54,7 @@ async def file(context: Context, service: str, report: Report) -> Outcome:
         confirmed=report.recommendation == "promote",
         message=f"gate run {report.id} on {data} says to {report.recommendation}: {report.why}",
     )
-    # Grading old answers again, or finishing an old run, must not hide what newer ones showed.
-    standing = await context.store.reports.on(service, name)
-    is_outdated = standing and standing.answered_at > report.answered_at
-    if is_outdated or not await context.store.reports.file(report, decision):
+    if not await context.store.reports.file(report, decision):
         raise Refused(f"a later report on {name} has been filed, and it stands")
     return Outcome(message=f"filed report {report.id} on {name}")
 
@@ -66,7 +63,7 @@ async def authority(context: Context, asked: Subject, now: datetime) -> Report |
     """The report that lets a rollout begin. Refuses if the policy requires one and none does."""
     service, name = asked.policy.service, asked.candidate.name
     report = await context.store.reports.on(service, name)
-    why = admission.why_not(report, asked, _keys(), now) if report else None
+    why = admission.why_not(report, asked, signing.server_keys(), now) if report else None
     if report and not why:
         return report
     if not (asked.policy.gate and asked.policy.gate.required):
@@ -76,8 +73,3 @@ async def authority(context: Context, asked: Subject, now: datetime) -> Report |
         f"{name} was not started: {fault}.\n"
         f"Run `lastgood gate run {service} {name} --dataset FILE`, or pass --report FILE."
     )
-
-
-def _keys() -> list[str]:
-    setting = os.environ.get("LASTGOOD_GATE_KEY")
-    return signing.keys_in(setting) if setting else []

@@ -5,8 +5,8 @@ import re
 import secrets
 
 import pytest
+from lastgood.core import signing
 from lastgood.core.model.report import Report
-from lastgood.gate import signing
 
 from ..support.desk import by_prompt, golden
 from ..support.documents import HOUR
@@ -92,7 +92,7 @@ async def test_an_edited_or_foreign_report_is_refused(desk, served, monkeypatch)
     served[1].behaviour = by_prompt
     await desk.gate("--report=good.json")
     monkeypatch.setenv("LASTGOOD_GATE_KEY", secrets.token_hex())
-    assert "not signed with this console's" in await refusal(desk, "--report=good.json")
+    assert "not signed with this LASTGOOD_GATE_KEY" in await refusal(desk, "--report=good.json")
     monkeypatch.setenv("LASTGOOD_GATE_KEY", f"{secrets.token_hex()},{KEY}")
     assert (await start(desk, "--report=good.json")).code == 0
 

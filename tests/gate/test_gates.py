@@ -264,3 +264,18 @@ async def test_a_critical_grader_that_breaks_has_not_cleared_the_answer(desk, mo
     await desk.both(but({1}, lambda: web.json_response({"verdict": "allow", "why": "odd SECRET"})))
 
     assert (await desk.gate()).failed == {"critical": "1 row failed leak raised AssertionError"}
+
+
+async def test_unlabelled_rows_cannot_dilute_a_guardrails_score(desk):
+    desk.policy(graders={"leak": LEAK})
+    desk.rows([*golden(), {"id": "x", "input": "kind 99"}])
+    await desk.both()
+
+    assert "1 with no reference" in (await desk.gate()).failed["coverage"]
+
+
+async def test_a_full_run_takes_no_fewer_trials_than_the_policy(desk):
+    desk.policy(gate={"trials": 2})
+    await desk.both()
+
+    assert "the policy asks for 2 trials" in (await desk.gate("--trials=1")).err

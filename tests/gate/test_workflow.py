@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 from lastgood.core.model.manifest import as_written
 from lastgood.core.model.report import Report
-from lastgood.gate.signing import is_genuine
+from lastgood.core.signing import is_genuine
 from ruamel.yaml import YAML
 
 from tests.support.documents import canary, policy, release

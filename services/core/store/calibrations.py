@@ -9,6 +9,7 @@ from ..model.judges import Calibration
 from ..model.manifest import as_written
 from . import keys
 from .connection import script
+from .reports import in_order
 from .services import encode_decision
 
 
@@ -19,7 +20,7 @@ class Calibrations:
 
     async def file(self, calibration: Calibration, decision: Decision) -> bool:
         """False if a later one stands, so that an old pass cannot hide a new failure."""
-        filing = _field(calibration.judge), calibration.at.timestamp(), as_written(calibration)
+        filing = _field(calibration.judge), in_order(calibration.at), as_written(calibration)
         args = [calibration.service, *filing, encode_decision(decision)]
         return bool(await self._file(args=args))
 

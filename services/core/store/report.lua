@@ -5,8 +5,8 @@ local key = service_key(service, 'reports')
 
 local standing = redis.call('HGET', key, release)
 if standing then
-  local since = tonumber(string.match(standing, '^%S+'))
-  if since >= tonumber(at) then return since == tonumber(at) end
+  local since = string.match(standing, '^%S+')
+  if since >= at then return since == at end
 end
 redis.call('HSET', key, release, at .. ' ' .. report)
 audit(service, decision)

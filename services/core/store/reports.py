@@ -1,5 +1,6 @@
 """The latest gate report on each release."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from redis.asyncio import Redis
@@ -12,14 +13,20 @@ from .connection import script
 from .services import encode_decision
 
 
+def in_order(*moments: datetime) -> str:
+    """Digits that sort as the moments do."""
+    return "".join(f"{moment.astimezone(UTC):%Y%m%d%H%M%S%f}" for moment in moments)
+
+
 class Reports:
     def __init__(self, redis: Redis) -> None:
         self._redis: Any = redis
         self._file = script(redis, __file__, "report")
 
     async def file(self, report: Report, decision: Decision) -> bool:
-        """False if a later one stands, so that an old pass cannot hide a new failure."""
-        filing = report.candidate.release, report.graded_at.timestamp(), as_written(report)
+        """False if a later one stands. Grading old answers again does not make them later."""
+        at = in_order(report.answered_at, report.graded_at)
+        filing = report.candidate.release, at, as_written(report)
         return bool(await self._file(args=[report.service, *filing, encode_decision(decision)]))
 
     async def on(self, service: str, release: str) -> Report | None:
