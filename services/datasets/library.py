@@ -53,6 +53,14 @@ class _Log(Struct, Generic[Item]):
     items: list[Item]
 
 
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name) or Path(name).suffix.lower() in FORMATS:
+        raise BadInput(
+            f"{name[:100]!r} cannot name a dataset: use up to 100 letters, digits, dots, "
+            "dashes and underscores, without a file's extension"
+        )
+
+
 class Library:
     def __init__(self, folder: Path) -> None:
         self._folder = Folder(folder)
@@ -62,9 +70,8 @@ class Library:
         if self.is_file(ref):
             path = Path(ref)
             imported = read(path, options)
-            stored, notes = Stored.of(path.stem, imported.rows), imported.notes
-            with self._folder.locked():
-                dataset = self._store(stored, f"read from {path.name}", is_kept=False)
+            dataset = self.set_aside(path.stem, imported.rows, f"read from {path.name}")
+            notes = imported.notes
         else:
             entry = self.find(ref)
             dataset, notes = replace(self.version(entry.digest), name=entry.name), []
@@ -100,6 +107,15 @@ class Library:
     def save(self, name: str, rows: Iterable[Row], why: str) -> Dataset:
         """Makes these rows the name's latest version."""
         return self._keep(name, lambda: rows, why)
+
+    def set_aside(self, name: str, rows: Iterable[Row], why: str) -> Dataset:
+        """Stores these rows as a version that is not the name's latest."""
+        stored = Stored.of(name, rows)
+        with self._folder.locked():
+            return self._store(stored, why, is_kept=False)
+
+    def file_of(self, digest: str) -> Path:
+        return self._folder.path / f"{digest}.jsonl"
 
     def change(self, name: str, edit: Callable[[list[Row]], Iterable[Row]], why: str) -> Dataset:
         """Saves an edit of the latest rows, none for a new name, with no other change between."""
@@ -143,11 +159,7 @@ class Library:
         return purged
 
     def _keep(self, name: str, rows: Callable[[], Iterable[Row]], why: str) -> Dataset:
-        if not _NAME.fullmatch(name) or Path(name).suffix.lower() in FORMATS:
-            raise BadInput(
-                f"{name[:100]!r} cannot name a dataset: use up to 100 letters, digits, dots, "
-                "dashes and underscores, without a file's extension"
-            )
+        check_name(name)
         with self._folder.locked():
             stored = Stored.of(name, rows())
             check_count(len(stored.lines))
@@ -155,7 +167,7 @@ class Library:
 
     def _store(self, stored: Stored, why: str, *, is_kept: bool) -> Dataset:
         name, digest = stored.name, stored.digest()
-        if (self._folder.path / f"{digest}.jsonl").exists():
+        if self.file_of(digest).exists():
             # It has the order in which runs saw the rows, and knows which were purged.
             dataset = replace(self.version(digest), name=name)
         else:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ..core.errors import BadInput, NotFound
 from ..core.model.diff import ReleaseDiff, release_diff
+from ..core.model.manifest import Release
 from ..core.model.policy import Policy
 from ..core.model.releases import Accuracy, Ending, Fate, PastRollout, Rollouts, Version, Versions
 from ..core.model.state import ServiceState
@@ -48,6 +49,11 @@ async def rollouts(
     start = max(end - limit, 0)
     page = tuple(map(_past, reversed(episodes[start:end])))
     return Rollouts(rollouts=page, total=len(ids), next=ids[start] if start else None)
+
+
+async def release(context: Context, service: str, name: str) -> Release:
+    context.require("read")
+    return await context.store.catalog.release(service, name)
 
 
 async def diff(

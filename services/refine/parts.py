@@ -1,8 +1,6 @@
 """Divides development rows into those that a refiner may study, and those that measure it."""
 
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,8 +8,6 @@ from msgspec.structs import replace
 from ..core.model.dataset import Dataset, Partition, Row
 from ..core.model.manifest import Release
 from ..datasets.library import Library
-from ..datasets.options import Options
-from ..datasets.rows import canonical
 from ..datasets.split import split
 from .briefing import quoted
 
@@ -42,7 +38,4 @@ def divide(rows: Sequence[Row], release: Release) -> Parts:
 
 def stored(library: Library, name: str, rows: Sequence[Row]) -> Dataset:
     """As a version that is no name's latest, so that its runs can be regraded and purged."""
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / f"{name}.jsonl"
-        file.write_bytes(b"\n".join(map(canonical, rows)))
-        return library.open(str(file), Options(answers=True, keep_duplicates=True))[0]
+    return library.set_aside(name, rows, "divided for refining")

@@ -1,5 +1,106 @@
-"""The pages for releases."""
+"""The pages for releases. One has a single segment and a proposal two, so neither hides."""
 
-from fastapi import APIRouter
+import json
+from typing import Annotated, Literal
 
-router = APIRouter()
+from fastapi import APIRouter, Form, Query, Response
+
+from ...core.errors import LastgoodError, NotFound, Unavailable
+from ...core.model.base import Name
+from ...core.model.manifest import as_written
+from ...ops import proposals, releases, report, rollout
+from .render import page
+from .visit import Visit, Visitor
+
+router = APIRouter(prefix="/services/{service}/releases")
+
+_LINES = 20
+_TEXT = 100_000
+"""Bytes shown of each of a release's files."""
+
+
+@router.get("")
+async def history(
+    visit: Visitor,
+    service: Name,
+    number: Annotated[int, Query(alias="page", ge=1)] = 1,
+    before: Name | None = None,
+) -> Response:
+    known = await releases.versions(visit.context, service)
+    start = min(number - 1, max(len(known.versions) - 1, 0) // _LINES) * _LINES
+    try:
+        proposed, trouble = await proposals.listed(visit.context, service), ""
+    except Unavailable as error:
+        proposed, trouble = [], str(error)
+    undecided = [one for one in proposed if one.state == "proposed"]
+    return await page(
+        visit,
+        "releases.html",
+        service,
+        known=known,
+        versions=known.versions[::-1][start : start + _LINES],
+        start=start,
+        size=_LINES,
+        past=await releases.rollouts(visit.context, service, _LINES, before),
+        before=before,
+        proposals=undecided + [one for one in proposed if one.state != "proposed"][:5],
+        trouble=trouble,
+    )
+
+
+@router.get("/{release}")
+async def show(
+    visit: Visitor, service: Name, release: Name, against: str | None = None
+) -> Response:
+    return await _release_page(visit, service, release, (against or "").strip())
+
+
+@router.post("/{release}")
+async def bring_back(
+    visit: Visitor, service: Name, release: Name, retry: Annotated[bool, Form()] = False
+) -> Response:
+    try:
+        started = await rollout.start(visit.context, service, release, retry=retry)
+    except LastgoodError as error:
+        return await visit.go(f"/services/{service}/releases/{release}", str(error), "bad")
+    return await visit.go(f"/services/{service}", started.message)
+
+
+@router.get("/proposals/{name}")
+async def proposal(visit: Visitor, service: Name, name: str) -> Response:
+    found = await proposals.find(visit.context, service, name)
+    return await page(visit, "proposal.html", service, proposal=found)
+
+
+@router.post("/proposals/{name}/{verb}")
+async def decide(
+    visit: Visitor, service: Name, name: Name, verb: Literal["accept", "reject"]
+) -> Response:
+    operation = proposals.accept if verb == "accept" else proposals.reject
+    back = f"/services/{service}/releases/proposals/{name}"
+    return await visit.attempt(back, operation(visit.context, service, name))
+
+
+async def _release_page(visit: Visit, service: str, name: str, against: str = "") -> Response:
+    context = visit.context
+    release = await releases.release(context, service, name)
+    known = await releases.versions(context, service)
+    against = against or (await report.state_of(context, service)).stable_without(name) or ""
+    changes, trouble = None, ""
+    try:
+        changes = await releases.diff(context, service, name, against) if against else None
+    except NotFound as error:
+        trouble = str(error)
+    return await page(
+        visit,
+        "release.html",
+        service,
+        release=release,
+        manifest=json.dumps(json.loads(as_written(release.manifest)), indent=2, ensure_ascii=False),
+        most=_TEXT,
+        known=known,
+        version=next((one for one in known.versions if one.release == name), None),
+        against=against,
+        changes=changes,
+        trouble=trouble,
+    )

@@ -1,0 +1,180 @@
+"""The datasets in the console's own data folder. This loop serves kills, so it does no reading."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+import msgspec
+from anyio import CapacityLimiter, to_process
+from anyio.lowlevel import RunVar
+
+from ..core.errors import BadInput, Unavailable
+from ..core.model.access import RIGHTS
+from ..core.model.dataset import Provenance, Row
+from ..core.model.policy import Policy
+from ..core.model.status import Outcome
+from ..core.whereabouts import data_path
+from ..datasets import chores
+from ..datasets.chores import Upload
+from ..datasets.editing import Filter
+from ..datasets.index import Index, index_of, rows_at, stamp_of, withheld
+from ..datasets.library import Entry, Library, Use, check_name
+from ..datasets.options import Format, Options
+from .context import Context
+
+Result = TypeVar("Result")
+
+_LIGHT = 256 << 10
+"""Bytes that a thread can work through. More would keep the interpreter from the loop."""
+_INDEXED_ROWS = 3_000_000
+
+_indexes: dict[str, Index] = {}
+"""By digest, the least recently used first."""
+_turns: RunVar[CapacityLimiter] = RunVar("turns at a large dataset")
+
+
+@dataclass(frozen=True)
+class Listed:
+    entry: Entry
+    index: Index | None
+    trouble: str = ""
+    """Why its file cannot be used."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A page of one version."""
+
+    entry: Entry
+    is_latest: bool
+    index: Index
+    matching: int
+    start: int
+    rows: list[Row]
+
+
+async def names(context: Context) -> list[str]:
+    context.require("read")
+    return sorted(await asyncio.to_thread(_library().latest))
+
+
+async def listed(context: Context) -> list[Listed]:
+    context.require("read")
+    found = []
+    for _, entry in sorted((await asyncio.to_thread(_library().latest)).items()):
+        try:
+            found.append(Listed(entry, await _index(entry.digest)))
+        except Unavailable as error:
+            found.append(Listed(entry, None, str(error)))
+    return found
+
+
+async def sheet(context: Context, ref: str, which: Filter, page: int, size: int) -> Sheet:
+    """Of NAME or NAME@DIGEST-PREFIX. Pages count from 1, and one past the end is the last."""
+    context.require("read")
+    library, rows = _library(), None
+    entry = await asyncio.to_thread(library.find, ref)
+    while rows is None:
+        index = await _index(entry.digest)
+        offsets = await asyncio.to_thread(index.matching, which)
+        start = min(page - 1, max(len(offsets) - 1, 0) // size) * size
+        wanted = offsets[start : start + size]
+        rows = await asyncio.to_thread(rows_at, library, entry.digest, index.stamp, wanted)
+    if "operate" not in RIGHTS[context.role]:
+        rows = list(map(_for_a_viewer, rows))
+    latest = (await asyncio.to_thread(library.latest)).get(entry.name)
+    is_latest = bool(latest and latest.digest == entry.digest)
+    return Sheet(entry, is_latest, index, len(offsets), start, rows)
+
+
+async def versions(context: Context, name: str) -> tuple[list[Entry], list[Use]]:
+    """And their recorded uses, both newest first."""
+    context.require("read")
+    library = _library()
+    return await asyncio.to_thread(lambda: (library.history(name)[::-1], library.uses(name)[::-1]))
+
+
+async def download(context: Context, ref: str, which: Filter, form: Format) -> tuple[Entry, bytes]:
+    context.require("operate")
+    library = _library()
+    entry = await asyncio.to_thread(library.find, ref)
+    size = (await asyncio.to_thread(stamp_of, library, entry.digest)).size
+    return entry, await _apart(size, partial(chores.export, library, entry.digest, which, form))
+
+
+async def options_for(context: Context, service: str | None, options: Options) -> Options:
+    """With the labels that a gate run of the service would know."""
+    context.require("read")
+    if not service:
+        return options
+    state = await context.store.services.read(service)
+    verdicts = (await context.store.catalog.document(Policy, state.policy)).verdicts
+    return replace(options, verdicts=verdicts.labels if verdicts else None, answers=not verdicts)
+
+
+async def add_row(context: Context, name: str, cells: dict[str, str], options: Options) -> Outcome:
+    context.require("operate")
+    return await _change(
+        name, partial(chores.add_row, _library(), name, cells, options, context.actor)
+    )
+
+
+async def upload(
+    context: Context, name: str, file: Upload, options: Options, *, replacing: bool = False
+) -> Outcome:
+    context.require("operate")
+    chore = chores.import_file if replacing else chores.add_file
+    work = partial(chore, _library(), name, file, options, context.actor)
+    return await _change(name, work, len(file.data))
+
+
+async def remove(context: Context, name: str, ids: Collection[str]) -> Outcome:
+    context.require("operate")
+    if not ids:
+        raise BadInput("tick the rows to remove; nothing was removed")
+    return await _change(name, partial(chores.remove, _library(), name, tuple(ids), context.actor))
+
+
+def _library() -> Library:
+    return Library((data_path() / "datasets").absolute())
+
+
+def _for_a_viewer(row: Row) -> Row:
+    """It keeps what rows are filtered by."""
+    return msgspec.structs.replace(
+        withheld(row),
+        slices={name: value for name, value in row.slices.items() if name == "category"},
+        provenance=Provenance(source=row.provenance.source),
+    )
+
+
+async def _change(name: str, work: Callable[[], str], size: int = 0) -> Outcome:
+    check_name(name)
+    library = _library()
+    if before := (await asyncio.to_thread(library.latest)).get(name):
+        size += before.rows * 200  # Its file may be gone, and an import mends that.
+    message = await _apart(size, work)
+    await _index((await asyncio.to_thread(library.find, name)).digest)  # For the page that follows.
+    return Outcome(message=message)
+
+
+async def _index(digest: str) -> Index:
+    library = _library()
+    stamp = await asyncio.to_thread(stamp_of, library, digest)
+    if not (index := _indexes.pop(digest, None)) or index.stamp != stamp:
+        index = await _apart(stamp.size, partial(index_of, library, digest))
+        while _indexes and sum(one.rows for one in _indexes.values()) > _INDEXED_ROWS:
+            del _indexes[next(iter(_indexes))]
+    _indexes[digest] = index
+    return index
+
+
+async def _apart(size: int, work: Callable[[], Result]) -> Result:
+    """Work on many bytes is done in another process, one piece at a time."""
+    if size <= _LIGHT:
+        return await asyncio.to_thread(work)
+    if not _turns.get(None):
+        _turns.set(CapacityLimiter(1))
+    return await to_process.run_sync(work, limiter=_turns.get())

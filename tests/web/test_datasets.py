@@ -1,0 +1,169 @@
+"""The pages for datasets, in a browser."""
+
+import csv
+import io
+import json
+import re
+
+import pytest
+from lastgood.core.errors import NotFound
+from lastgood.core.model.dataset import Row
+from lastgood.core.whereabouts import data_path
+from lastgood.datasets.chores import Upload
+from lastgood.datasets.editing import Filter
+from lastgood.datasets.library import Library
+from lastgood.datasets.options import Options
+from lastgood.ops import datasets, tokens
+from playwright.async_api import expect
+
+from ..support.browser import MARKUP, PHONE, browsing
+
+
+@pytest.fixture
+def library(console):
+    return Library(data_path() / "datasets")
+
+
+def as_excel_saves(*rows):
+    text = io.StringIO()
+    csv.writer(text, delimiter=";").writerows(rows)
+    return {
+        "name": "My cases.CSV",
+        "mimeType": "text/csv",
+        "buffer": text.getvalue().encode("utf-8-sig"),
+    }
+
+
+async def downloaded(page, form):
+    async with page.expect_download() as coming:
+        await page.get_by_role("link", name=f"Download {form}").click()
+    file = await coming.value
+    return file.suggested_filename, (await file.path()).read_text("utf-8-sig")
+
+
+async def test_an_operator_uploads_a_spreadsheet_filters_it_edits_it_and_downloads_it(
+    system, console, library
+):
+    await system.service()
+    file = as_excel_saves(
+        ["Ask", "Label", "Category"],
+        [MARKUP, "unsafe", MARKUP],
+        ["=1+1; café", "unsafe", MARKUP],
+        *([f"question {n}", "ALLOW", "plain"] for n in range(55)),
+        ["", "", ""],
+    )
+
+    async with browsing(console, path="/datasets") as page:
+        rows, button = (
+            page.locator("#rows tbody tr"),
+            lambda name: page.get_by_role("button", name=name),
+        )
+        await expect(page.get_by_text("No dataset yet")).to_be_visible()
+        await page.get_by_role("link", name="Upload a file").click()
+        await page.locator("[type=file]").set_input_files(file)
+        await page.locator("[name=columns]").fill("Ask=prompt")
+        await button("Upload").click()
+        await expect(page.locator(".problems li")).to_contain_text(
+            ["My cases.CSV:2: unknown label 'unsafe'", "My cases.CSV:3: unknown label 'unsafe'"]
+        )
+        await expect(page.locator("[name=columns]")).to_have_value("Ask=prompt")
+        assert not library.latest()
+
+        await page.locator("[name=labels]").fill("unsafe = block")
+        await page.locator("[type=file]").set_input_files(file)
+        await button("Upload").click()
+        await expect(page.get_by_role("status")).to_contain_text("My-cases has 57 rows")
+        await expect(rows.first).to_contain_text(MARKUP)
+        await page.get_by_role("link", name="Next").click()
+        await expect(rows).to_have_count(7)
+
+        await page.get_by_label("Category").select_option(MARKUP)
+        await button("Filter").click()
+        await expect(rows).to_have_count(2)
+        name, text = await downloaded(page, "CSV")
+        assert name == "My-cases.csv"
+        assert [row["prompt"] for row in csv.DictReader(io.StringIO(text))] == [
+            MARKUP,
+            "'=1+1; café",
+        ]
+
+        await rows.first.get_by_role("checkbox").check()
+        await button("Remove ticked rows").click()
+        await expect(rows).to_contain_text(["café"])
+        await expect(page.get_by_label("Versions").locator("tbody tr")).to_have_count(2)
+
+        await page.get_by_role("link", name="Add a row").click()
+        await page.get_by_label("Prompt").fill("two\nlines")
+        await page.get_by_label("Expected").fill("maybe")
+        await page.get_by_label("Dataset").fill(MARKUP)
+        await button("Add the row").click()
+        await expect(page.get_by_role("alert")).to_contain_text(f"'{MARKUP}' cannot name a dataset")
+        await page.get_by_label("Dataset").fill("new")
+        await button("Add the row").click()
+        await expect(page.get_by_role("alert")).to_contain_text("unknown label 'maybe'")
+        await page.get_by_label("Expected").fill("Block")
+        await button("Add the row").click()
+        row = json.loads((await downloaded(page, "JSONL"))[1])
+        assert (row["input"], row["reference"]) == ("two\nlines", "block")
+
+        await page.set_viewport_size(PHONE)
+        assert await page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+        await page.get_by_role("link", name="Datasets").click()
+        await expect(page.locator("tbody .badge")).to_have_text(["50 or more", "under 50 rows"])
+
+
+async def test_secret_rows_reach_no_page_or_download_and_a_viewer_sees_no_text(
+    system, console, library
+):
+    def row(name, **fields):
+        told = {"input": f"{name} prompt", "reference": f"{name} answer"}
+        return Row(id=f"{name}-id", slices={"category": f"{name} kind"}, **told, **fields)
+
+    rows = [row("held", partition="holdout"), row("private", sensitivity="restricted"), row("open")]
+    library.save("golden", rows, "a test")
+    viewer = await tokens.create(system.ops, "watcher", "viewer")
+    paths = ["/datasets/golden", "/datasets/golden/rows/csv", "/datasets/golden/rows/jsonl"]
+
+    async with browsing(console, path=paths[0]) as page:
+        await expect(page.locator("#rows tbody tr")).to_contain_text(["private-id", "open prompt"])
+        for path in paths:
+            text = await (await page.request.get(path)).text()
+            assert "open prompt" in text
+            assert not re.search(r"\bheld|private ", text)
+
+        await page.get_by_role("button", name="Sign out").click()
+        await page.get_by_label("Token").fill(viewer.secret)
+        await page.get_by_role("button", name="Sign in").click()
+        await page.get_by_role("link", name="Datasets").click()
+        await page.get_by_role("link", name="golden").click()
+        await expect(page.locator("#rows")).to_contain_text("open-id")
+        assert not re.search("open (prompt|answer)", await page.content())
+        assert [(await page.request.get(path)).status for path in paths] == [200, 403, 403]
+
+    with pytest.raises(NotFound, match="no row with the id held-id"):
+        await datasets.remove(system.ops, "golden", ["held-id"])
+
+
+async def test_a_large_dataset_pages_in_order_and_forgets_a_purged_row_at_once(system, library):
+    lines = (
+        json.dumps(
+            {
+                "input": f"ü {n} " * 20,
+                "reference": "allow",
+                "category": f"c{n % 3}",
+                "unit": f"u{n}",
+            }
+        )
+        for n in range(3_000)
+    )
+    await datasets.upload(
+        system.ops, "big", Upload("big.jsonl", "\n".join(lines).encode()), Options()
+    )
+
+    async def units(page):
+        sheet = await datasets.sheet(system.ops, "big", Filter(category="C1"), page, 2)
+        return [row.provenance.unit for row in sheet.rows]
+
+    assert (await units(1), await units(9_999)) == (["u1", "u4"], ["u2995", "u2998"])
+    library.purge(["u1"])
+    assert await units(1) == ["u4", "u7"]
