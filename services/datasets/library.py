@@ -119,12 +119,18 @@ class Library:
 
     def change(self, name: str, edit: Callable[[list[Row]], Iterable[Row]], why: str) -> Dataset:
         """Saves an edit of the latest rows, none for a new name, with no other change between."""
+        return self._keep(name, lambda: edit(self.latest_rows(name)), why)
 
-        def edited() -> Iterable[Row]:
-            entry = self.latest().get(name)
-            return edit(self.version(entry.digest).rows if entry else [])
+    def check_changeable(self, name: str) -> None:
+        """So that a bad name or a read-only folder shows before any costly work."""
+        check_name(name)
+        with self._folder.locked():
+            pass
 
-        return self._keep(name, edited, why)
+    def latest_rows(self, name: str) -> list[Row]:
+        """A new name has none."""
+        entry = self.latest().get(name)
+        return self.version(entry.digest).rows if entry else []
 
     def history(self, name: str | None = None) -> list[Entry]:
         """Oldest first."""

@@ -96,7 +96,8 @@ def generate(
     order: Order, writer: Writer, library: Library, progress: Callable[[int, int], None]
 ) -> Generated:
     """Whatever stops it, the cases so far are kept."""
-    existing = _rows_of(library, order.dataset)
+    library.check_changeable(order.dataset)
+    existing = library.latest_rows(order.dataset)
     drafting = _Drafting(order, writer, existing)
     result = drafting.result
     try:
@@ -239,20 +240,3 @@ def _shape(labels: Sequence[str], n: int) -> type[Struct]:
     case: Any = defstruct("Case", [("input", str), ("reasoning", str), ("expected", expected)])
     cases = Annotated[list[case], Meta(extra_json_schema={"minItems": 1, "maxItems": n})]
     return defstruct("Cases", [("cases", cases)])
-
-
-class _OnlyLooking(Exception):
-    pass
-
-
-def _rows_of(library: Library, name: str) -> list[Row]:
-    """Read as a change would, so that a bad name or a read-only folder shows before any call."""
-    found: list[Row] = []
-
-    def look(rows: list[Row]) -> list[Row]:
-        found.extend(rows)
-        raise _OnlyLooking
-
-    with suppress(_OnlyLooking):
-        library.change(name, look, "")
-    return found
