@@ -14,7 +14,19 @@ import uvloop
 from lastgood.core.errors import LastgoodError
 from lastgood.runtime.local_kafka import LocalKafka
 
-from . import audit, critical, delay, frozen, gate, gateway, kill, slow_model, streams, workers
+from . import (
+    audit,
+    critical,
+    delay,
+    frozen,
+    gate,
+    gateway,
+    kill,
+    pages,
+    slow_model,
+    streams,
+    workers,
+)
 from .figures import Figure, Invalid
 
 Part = Callable[[], AsyncIterator[Figure]]
@@ -28,7 +40,7 @@ ON_KAFKA: dict[str, tuple[KafkaPart, ...]] = {
     "critical": (critical.run,),
     "kill": (kill.run,),
 }
-ALONE: dict[str, tuple[Part, ...]] = {"gate": (gate.run, audit.run)}
+ALONE: dict[str, tuple[Part, ...]] = {"gate": (gate.run, audit.run), "pages": (pages.run,)}
 BENCHMARKS = [*ON_KAFKA, *ALONE]
 
 

@@ -1,6 +1,8 @@
 """Jobs are the real command, in a child process, as the visitor."""
 
+import asyncio
 import json
+import sys
 from dataclasses import replace
 
 import psutil
@@ -85,3 +87,32 @@ async def test_jobs_are_bounded_and_say_how_they_ended(system, console, monkeypa
     assert (await ended(system, job)).state == "interrupted"
     with pytest.raises(NotFound):
         await jobs.find(system.ops, "..")
+
+
+async def test_a_job_is_interrupted_when_its_console_is_killed(system, console):
+    async def never(call):
+        await asyncio.Event().wait()
+
+    await system.service(by_prompt)
+    candidate = await system.release("v2", never)
+    starts_and_waits = f"""
+import asyncio, sys
+from lastgood.ops import jobs, context
+asker = context.Context(None, None, None, "tester", "admin")
+asyncio.run(jobs.start(asker, "gate", "", {GATE}, token={TOKEN!r}, url={console!r}, files={FILES}))
+sys.stdin.read()
+"""
+    parent = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", starts_and_waits, stdin=asyncio.subprocess.PIPE
+    )
+    try:
+        await until(lambda: candidate.calls, 60)
+        [child] = psutil.Process(parent.pid).children()
+        assert child.nice() > psutil.Process().nice()
+    finally:
+        parent.kill()
+        await parent.communicate()
+
+    job = await ended(system, (await jobs.listed(system.ops))[0])
+    assert (job.state, job.is_cancelled) == ("interrupted", False)
+    assert f"gate resume {job.progress.step}" in job.messages[-1]
