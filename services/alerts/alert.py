@@ -96,7 +96,8 @@ def compose(
 ) -> Alert:
     assert decision.at
     finding, rollout = _deciding(decision.findings), state.rollout
-    grader = policy.graders.get(finding.check) if finding and event == "rollback" else None
+    check = finding.check if finding and event == "rollback" else ""
+    grader = policy.graders.get(check) or policy.judges.get(check)
     return Alert(
         id=decision.id,
         event=event,

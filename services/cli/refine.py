@@ -90,6 +90,7 @@ def refine(
     goal = refining.Goal(
         policy=subject.policy,
         release=subject.candidate,
+        judges=subject.judges,
         passes=passes,
         target=_share(target),
         dataset=gate_steps.opened(dataset, reading, subject),

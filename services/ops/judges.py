@@ -10,25 +10,14 @@ from ..core.model.policy import Policy
 from ..core.model.status import Outcome
 from ..judge.trust import standing, why_outdated, why_untrusted
 from .context import Context
+from .judging import judges_of
 
 
 async def listed(context: Context, service: str) -> list[Judge]:
     context.require("read")
     store = context.store
     policy = await store.catalog.document(Policy, (await store.services.read(service)).policy)
-    releases = await store.catalog.digests(service)
-    return [
-        Judge(
-            service=service,
-            name=name,
-            spec=spec,
-            model=await store.catalog.release(service, spec.model)
-            if spec.model in releases
-            else None,
-            calibration=await store.calibrations.on(service, name),
-        )
-        for name, spec in policy.judges.items()
-    ]
+    return list((await judges_of(store, policy)).values())
 
 
 async def file(context: Context, service: str, calibration: Calibration) -> Outcome:

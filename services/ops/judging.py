@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from ..canary.situation import Situation
+from ..core.errors import Refused
 from ..core.model.evidence import unafforded
 from ..core.model.judges import Judge
 from ..core.model.policy import Policy
@@ -26,6 +27,14 @@ async def judges_of(store: Store, policy: Policy) -> dict[str, Judge]:
         )
         for name, spec in policy.judges.items()
     }
+
+
+def check_is_no_judge(policy: Policy, release: str) -> None:
+    for name, spec in policy.judges.items():
+        if spec.model == release:
+            raise Refused(
+                f"{release} is the model of the judge {name}, and cannot serve {policy.service}"
+            )
 
 
 def observing(policy: Policy, judges: Iterable[str]) -> Policy:

@@ -9,6 +9,8 @@ from ..core.model.plan import Plan, Workload
 from ..core.model.policy import Policy
 from ..core.model.slicing import OVERALL
 from ..core.protocols.apis import call_cap
+from ..judge.standing import untrusted
+from . import judging
 from .context import Context
 
 _ENOUGH_TO_GO_BY = 200
@@ -22,6 +24,8 @@ async def plan(
     store = context.store
     state = await store.services.read(service)
     policy = await store.catalog.document(Policy, state.policy)
+    judges = await judging.judges_of(store, policy)
+    policy = judging.observing(policy, untrusted(judges, await store.services.now()))
     gateways = await store.gateways.serving(service, state.revision)
     if not (rate := rate or sum(gateway.rate for gateway in gateways if not gateway.silent)):
         raise BadInput(f"no gateway has seen traffic for {service}; give its rate with --rate")

@@ -13,6 +13,7 @@ from ..core.model.state import ServiceState
 from ..core.model.status import Outcome
 from ..core.upstream.readiness import unbound
 from .context import Context
+from .judging import check_is_no_judge
 
 
 async def apply(context: Context, bundle: Bundle) -> Outcome:
@@ -68,9 +69,9 @@ async def adopt(context: Context, service: str, release: str) -> Outcome:
                 f"{service} already has a stable release, {state.stable}; "
                 f"replace it with `lastgood rollout start {service} RELEASE`"
             )
-        await _check_credential(
-            context, await context.store.catalog.document(Policy, state.policy), release
-        )
+        policy = await context.store.catalog.document(Policy, state.policy)
+        check_is_no_judge(policy, release)
+        await _check_credential(context, policy, release)
         return Change(state.but(lineage=(release,)), "adopt", f"{release} is now stable")
 
     return await context.change(service, decide)

@@ -20,6 +20,7 @@ class Measured:
     report: Report
     rows: Sequence[RowResult]
     """Worst first."""
+    judges_cost: float
 
     @property
     def accuracy(self) -> Comparison:
@@ -28,7 +29,7 @@ class Measured:
 
     @property
     def cost(self) -> float:
-        return sum(it.cost for it in self._outcomes)
+        return self.judges_cost + sum(it.cost for it in self._outcomes)
 
     @property
     def failures(self) -> list[RowResult]:
@@ -44,6 +45,9 @@ class Measured:
         """Why its figures cannot be trusted, if they cannot."""
         if any(not r.candidate or (self.subject.baseline and not r.baseline) for r in self.rows):
             return next(gate.why for gate in self.report.gates if gate.name == "coverage")
+        for gate in self.report.gates:
+            if gate.name == "judges" and not gate.passed:
+                return gate.why
         outcomes = self._outcomes
         if (down := sum(map(_is_outage, outcomes))) > self.subject.rules.errors * len(outcomes):
             first = next(filter(_is_outage, outcomes)).failures[0]
@@ -80,7 +84,9 @@ def measure(
     bench = replace(bench, keys=[secrets.token_hex()])
     begun = bench.begin(subject, rows)
     report = uvloop.run(bench.finish(begun, limits, progress))
-    return Measured(subject, report, list(begun.run.results()))
+    with begun.run.answers() as answers:
+        judges_cost = sum(grade.cost for *_, grade in answers.grades())
+    return Measured(subject, report, list(begun.run.results()), judges_cost)
 
 
 def _is_outage(outcome: Outcome | None) -> bool:

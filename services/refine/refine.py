@@ -1,12 +1,13 @@
 """Rewrites a release's prompt from its failures, and keeps what does better on other rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 
 from ..core.errors import BadInput, Unavailable
 from ..core.model.dataset import Dataset
+from ..core.model.judges import Judge
 from ..core.model.manifest import Release
 from ..core.model.policy import Policy
 from ..core.words import count
@@ -35,6 +36,7 @@ class Goal:
     policy: Policy
     release: Release
     dataset: Dataset
+    judges: dict[str, Judge] = field(default_factory=dict)
     passes: int = 3
     target: float = 0.85
     concurrency: int | None = None
@@ -45,6 +47,11 @@ class Goal:
             raise BadInput(f"refining takes 1 to 5 passes, not {self.passes:,}")
         if not 0.7 <= self.target <= 0.95:
             raise BadInput(f"the target is an accuracy of 70 to 95%, not {100 * self.target:g}%")
+
+    def subject(self, baseline: Release | None, candidate: Release) -> Subject:
+        return Subject(
+            policy=self.policy, baseline=baseline, candidate=candidate, judges=self.judges
+        )
 
 
 def refine(goal: Goal, writer: Writer, bench: Bench, progress: Progress) -> Proposal:
@@ -149,7 +156,7 @@ class _Search:
     def _measure(
         self, step: str, baseline: Release | None, candidate: Release, rows: Dataset
     ) -> Measured:
-        subject = Subject(policy=self._goal.policy, baseline=baseline, candidate=candidate)
+        subject = self._goal.subject(baseline, candidate)
         limits = Limits(self._goal.concurrency or subject.rules.concurrency, self._writer.left())
         run = measure(self._bench, subject, rows, limits, partial(self._progress, step))
         self._writer.charge(run.cost)
@@ -172,7 +179,7 @@ def _halves(goal: Goal) -> parts.Parts:
             f"and {len(measuring):,} to measure on, and each half needs {FEWEST_ROWS}; related "
             "rows stay together. `lastgood dataset generate` writes more"
         )
-    subject = Subject(policy=goal.policy, baseline=None, candidate=release)
+    subject = goal.subject(None, release)
     cases_of(subject, studied)
     if goal.policy.verdicts and not any(c.should_enforce for c in cases_of(subject, measuring)):
         raise BadInput(

@@ -11,7 +11,7 @@ from lastgood.core.model.dataset import Row
 from lastgood.refine.parts import divide
 
 from ..support import documents
-from ..support.model import in_turn, rate_limited, truncated
+from ..support.model import MockModel, graded, in_turn, rate_limited, truncated
 from ..support.processes import foreground
 from ..support.system import TOKEN
 from ..support.waiting import until
@@ -306,3 +306,14 @@ async def test_what_cannot_be_measured_is_refused_before_any_call(
 
     assert (ran.code, ran.model.calls, release.calls) == (2, [], [])
     assert told in ran.err
+
+
+async def test_the_policys_judges_grade_each_pass(desk, release):
+    async with MockModel(lambda _: graded("good")) as judge:
+        (desk.folder / "guard/judge-1.yaml").write_text(json.dumps(judge.manifest()))
+        rubric = {"rubric": {"bad": "Rude.", "good": "Polite."}, "pass_mark": "good"}
+        desk.policy(judges={"polite": {"model": "judge-1"} | rubric})
+
+        ran = await refine(desk, in_turn(PERFECT), "--json")
+
+    assert (results(ran), bool(judge.calls)) == (["better"], True)

@@ -7,8 +7,9 @@ from aiohttp import web
 from lastgood.core.errors import Refused
 from lastgood.core.model.audit import Decision
 from lastgood.core.model.judges import JudgeSpec
-from lastgood.ops import disagreements, report, rollout
+from lastgood.ops import disagreements, plan, register, report, rollout
 
+from ..support import documents
 from ..support.documents import HOUR
 from ..support.model import MockModel, calibration, graded, prefers
 from ..support.waiting import until
@@ -61,12 +62,13 @@ def roll_out(system, model):
 
 @pytest.mark.parametrize("judge", [RUBRIC, PAIRWISE], ids=["rubric", "pairwise"])
 async def test_a_trusted_judge_rolls_back_a_worse_release(system, roll_out, judge):
-    await roll_out("rude", judge)
+    await roll_out("rude", judge | {"failure": "rudeness", "owner": "tone-team"})
 
     async with system.traffic():
         status = await system.ended()
 
     assert "polite overall is 100%" in status.reason
+    assert "(rudeness, owned by tone-team)" in status.reason
     assert status.warning is None
     kept = await disagreements.sample(system.ops, "guard")
     assert {one.why for one in kept} == {("polite",)}
@@ -186,3 +188,26 @@ async def test_a_rollout_is_refused_without_its_judges_model(system):
     await calibrate(system, RUBRIC, gone)
     with pytest.raises(Refused, match=r"the model of the judge polite, .* cannot be reached"):
         await rollout.start(system.ops, "guard", "v2")
+
+
+async def test_a_judges_model_cannot_serve(system, model):
+    policy = documents.policy(judges={"polite": RUBRIC})
+    await system.apply(policies=[policy], releases=[model.release(), documents.release("v1")])
+
+    with pytest.raises(Refused, match="the model of the judge polite"):
+        await register.adopt(system.ops, "guard", "judge-1")
+    await register.adopt(system.ops, "guard", "v1")
+    with pytest.raises(Refused, match="the model of the judge polite"):
+        await rollout.start(system.ops, "guard", "judge-1")
+
+
+async def test_the_plan_waits_only_for_a_trusted_judge(system, model):
+    judge = RUBRIC | {"sample": 0.001}
+    await system.service(judges={"polite": judge}, stages=[{"shadow": 100, "for": 0}])
+    await system.apply(releases=[release := model.release()])
+
+    without = await plan.plan(system.ops, "guard", rate=10)
+    await calibrate(system, judge, release)
+    bound = await plan.plan(system.ops, "guard", rate=10)
+
+    assert bound.seconds_to_promote > 10 * without.seconds_to_promote
