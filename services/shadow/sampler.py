@@ -16,10 +16,11 @@ from ..core.model.policy import Policy
 from ..core.model.review import REVIEWED_CHECKS, subject
 from ..core.model.slicing import OVERALL
 from ..core.outage import Outage
-from ..core.protocols import json_body, sources
+from ..core.protocols import json_body
 from ..core.redact import Redactor
 from ..core.store import Store
 from ..core.store.samples import of_flips, of_slice
+from .unnamer import Unnamer
 
 _KEPT, _READ = 4_000, 32_000
 """Characters. Far more is redacted than kept, so that a cut cannot expose half of a secret."""
@@ -29,7 +30,11 @@ class Sampler:
     def __init__(self, store: Store, seal: Seal, policy: Policy, rollout: str) -> None:
         self._store, self._seal, self._policy, self._rollout = store, seal, policy, rollout
         self._redactor = Redactor(policy.redact)
-        self._unit = sources.reader(policy.unit) if policy.unit and "body:" in policy.unit else None
+        self._critical = {
+            name
+            for name, spec in policy.graders.items()
+            if spec.is_critical and not policy.only_observes(name, OVERALL)
+        }
         self._lots: defaultdict[str, list[float]] = defaultdict(list)
         self._outage = Outage("keep a disagreement")
         labels = policy.verdicts.labels if policy.verdicts else ()
@@ -45,24 +50,25 @@ class Sampler:
         weight: int = Weight.FULL,
     ) -> None:
         # A critical failure ends the rollout, so it must be there to see.
-        critical = any(s.is_critical for name, s in self._policy.graders.items() if name in why)
-        lot = random.random() - critical
+        lot = random.random() - any(name in self._critical for name in why)
         sizes = self._samples(slices, baseline, candidate, weight)
         if not (wanted := {name: n for name, n in sizes.items() if self._could_keep(name, n, lot)}):
             return
         body = exchange.request.body
         document = json_body.parse(body)
-        if self._unit and (unit := self._unit({}, document)):
-            document = _without(document, unit)
+        without = Unnamer(self._seal, exchange.unit)
+        document = without(document)
         fits = isinstance(document, dict) and len(body) <= _READ
         record = Disagreement(
             at=datetime.fromtimestamp(exchange.tick * TICK, UTC),
             slices=slices,
             why=tuple(why),
-            request=self._clean(body.decode(errors="replace") if document is None else document),
+            request=self._clean(
+                without(body.decode(errors="replace")) if document is None else document
+            ),
             body=self._redactor.redact_json(document) if fits else None,
-            baseline=baseline and self._shown(baseline),
-            candidate=self._shown(candidate),
+            baseline=baseline and self._shown(baseline, without),
+            candidate=self._shown(candidate, without),
         )
         sealed = self._seal.seal(record.model_dump_json().encode())
         with self._outage:
@@ -92,14 +98,14 @@ class Sampler:
             return True
         return heapq.heappushpop(lowest, -lot) != -lot
 
-    def _shown(self, reading: Reading) -> Shown:
+    def _shown(self, reading: Reading, without: Unnamer) -> Shown:
         reply = reading.reply or reading.fragment
         return Shown(
             verdict=self._verdicts.get(reading.rank),
             status=max(reading.answer.status, 0),
-            text=self._clean(_parsed(reply.text)) if reply else "",
+            text=self._clean(without(_parsed(reply.text))) if reply else "",
             tool_calls=tuple(
-                self._clean(f"{call.name}\n{json_body.outline(_parsed(call.arguments))}")
+                self._clean(f"{call.name}\n{json_body.outline(without(_parsed(call.arguments)))}")
                 for call in (reply.tool_calls[:10] if reply else ())
             ),
         )
@@ -119,12 +125,3 @@ def _parsed(text: str) -> Any:
     """JSON is decoded first, since an escape would hide an address from the redactor."""
     document = json_body.parse(text.encode())
     return text if document is None else document
-
-
-def _without(value: Any, unit: str) -> Any:
-    """A user is kept only as a keyed hash."""
-    if isinstance(value, dict):
-        return {key: _without(item, unit) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without(item, unit) for item in value]
-    return "[unit]" if json_body.as_text(value) == unit else value
