@@ -31,9 +31,11 @@ class Wait:
 
 @dataclass(frozen=True)
 class Accept:
-    """Review has shown these flips harmless, and the rollout goes on."""
+    """Review has shown these flips harmless. That fixes their level, before they can rise."""
 
     settled: list[Question]
+    goes_on: bool = True
+    """False while other flips still wait for review."""
 
 
 @dataclass(frozen=True)
@@ -62,14 +64,17 @@ def advance(at: Situation) -> Transition | None:
         return Wait("unanswered", f"nobody answered for a day ({at.hold.why}); resume or abort it")
     if change := incidents.model_change(at.evidence, at.rollout.models_since):
         return None if held == "model_changed" else Wait("model_changed", change)
-    if unsettled := at.unsettled:
+    unsettled = at.unsettled
+    if settled := [question for question in at.questions if question not in unsettled]:
+        return Accept(settled, goes_on=not unsettled)
+    if unsettled:
         return (
             None
             if held == "review"
             else Wait("review", f"{unsettled[0].asks}: run `lastgood review {at.policy.service}`")
         )
-    if at.questions or held == "review":
-        return Accept(at.questions)
+    if held == "review":
+        return Accept([])
     if at.seconds_left > 0 or held == "drill_failed":
         return None
 

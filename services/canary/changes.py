@@ -62,7 +62,7 @@ def hold(state: ServiceState, kind: HoldKind, why: str, now: datetime) -> Change
     return Change(held, "pause" if kind == "paused" else "hold", message)
 
 
-def accept(state: ServiceState, settled: list[Question]) -> Change:
+def accept(state: ServiceState, settled: list[Question], *, goes_on: bool) -> Change:
     assert state.rollout
     levels = state.rollout.reviewed | {question.subject: question.level for question in settled}
     found = [
@@ -72,8 +72,9 @@ def accept(state: ServiceState, settled: list[Question]) -> Change:
     ]
     said = "; ".join(found) or "no check is past its limit any more"
     rollout = state.rollout.model_copy(update={"reviewed": levels})
+    message = f"{rollout.candidate} {'goes on' if goes_on else 'passed part of its review'}: {said}"
     return Change(
-        state.but(rollout=rollout, hold=None), "review", f"{rollout.candidate} goes on: {said}"
+        state.but(rollout=rollout, hold=None if goes_on else state.hold), "review", message
     )
 
 
@@ -91,9 +92,10 @@ def breach_message(policy: Policy, rollout: Rollout, breach: Finding, exposed: E
     if rollout.canary:  # Gateways report the last users only after the kill.
         harm = f"at least {harm}"
     blame = ""
-    if spec := policy.graders.get(breach.check):
-        owner = spec.owner or policy.owner
-        blame = f" ({spec.severity} {spec.failure_type}{f', owned by {owner}' if owner else ''})"
+    grader = policy.graders.get(breach.check)
+    if spec := grader or policy.judges.get(breach.check):
+        owner, severity = spec.owner or policy.owner, f"{grader.severity} " if grader else ""
+        blame = f" ({severity}{spec.failure_type}{f', owned by {owner}' if owner else ''})"
     return f"{rollout.candidate} rolled back: {_what(breach)}{blame}; {harm} exposed"
 
 

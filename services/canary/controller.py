@@ -88,8 +88,8 @@ class Controller:
                 return
             case Abort(why):
                 change = changes.abort(state, f"aborted: {why}")
-            case Accept(settled):
-                change = changes.accept(state, settled)
+            case Accept(settled, goes_on):
+                change = changes.accept(state, settled, goes_on=goes_on)
             case Wait(kind, why):
                 change = changes.hold(state, kind, why, at.now)
             case Step():

@@ -33,12 +33,15 @@ class Question(NamedTuple):
         return self.flips.result == "breach"
 
     @property
+    def needs(self) -> str:
+        return f"about {count(roughly(self.more), 'more review')}" if self.more else "more reviews"
+
+    @property
     def asks(self) -> str:
         flips = self.flips
-        needs = f"about {count(roughly(self.more), 'more review')}" if self.more else "more reviews"
         return (
             f"{flips.check} {where(flips.slice)} is {percent(flips.estimate or 0)}, limit "
-            f"{percent(flips.limit)}, and needs {needs}"
+            f"{percent(flips.limit)}, and needs {self.needs}"
         )
 
 
@@ -51,27 +54,26 @@ def question(policy: Policy, evidence: Evidence, flips: Finding, tests: int) -> 
     rate = max(flipped / max(samples, 1), flips.estimate or 0)
     # With room to spare, since each later stage must show that it stays under this.
     level = min(max(shares.at_most(flipped, samples, alpha), 1.25 * rate + limit / 2), 1)
+    # Reviews are of all flips so far. After a late rise, all the harm may be in the late ones.
+    rose = (flips.estimate or 0) > flipped / max(samples, 1)
+    dilution = max(flipped / max(rate * flips.n, 1), 1) if rose else 1
 
     def upper(dealt: int, doubted: float) -> float:
-        return level * shares.at_most(round(doubted), dealt, alpha)
+        return level * min(dilution * shares.at_most(round(doubted), dealt, alpha), 1)
 
     # One that was dealt and not answered counts against either claim, so skipping gains nothing.
     doubted = said.dealt - said.harmless
-    lower = (flips.lower or 0) * shares.at_least(
-        said.harmful, said.dealt, policy.false_rollbacks / tests
-    )
-    result: Result = (
-        "breach"
-        if lower > limit
-        else "clear"
-        if upper(said.dealt, doubted) <= limit
-        else "undecided"
-    )
+    due = said.dealt + said.behind
+    lower = (flips.lower or 0) * shares.at_least(said.harmful, due, policy.false_rollbacks / tests)
+    highest = upper(due, due - said.harmless)
+    result: Result = "breach" if lower > limit else "clear" if highest <= limit else "undecided"
     answered = said.harmful + said.harmless
     share = said.harmful / answered if answered else 0
     most = policy.review.per_slice if policy.review else 0
     enough = (
-        n for n in range(5, most + 1, 5) if upper(said.dealt + n, doubted + share * n) <= limit
+        n
+        for n in range(max(said.behind, 5), most + 1, 5)
+        if upper(said.dealt + n, doubted + share * n) <= limit
     )
     harm = Finding(
         check=f"harmful {flips.check}",
@@ -79,7 +81,7 @@ def question(policy: Policy, evidence: Evidence, flips: Finding, tests: int) -> 
         n=answered,
         estimate=round(rate * share, 4) if answered else None,
         lower=round(max(lower, 0), 4),
-        upper=round(upper(said.dealt, doubted), 4),
+        upper=round(highest, 4),
         limit=limit,
         result=result,
     )

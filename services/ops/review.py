@@ -10,7 +10,7 @@ from ..core.errors import BadInput, NotFound, Refused
 from ..core.model.dataset import Row
 from ..core.model.disagreement import Disagreement
 from ..core.model.policy import Policy
-from ..core.model.review import Mark, Review, Turn
+from ..core.model.review import Count, Mark, Review, Turn
 from ..core.model.slicing import OVERALL
 from ..core.model.state import Rollout, ServiceState
 from ..core.model.status import Outcome
@@ -24,6 +24,9 @@ from ..review import blind, rows
 from . import judges
 from .context import Context
 
+_ROUND = 50
+"""Reviews of one check before the next has its turn, so that a close call holds up no plain one."""
+
 
 async def deal(context: Context, service: str, slice_name: str | None = None) -> Turn:
     """What the rollout waits for comes first. Otherwise each slice takes its turn."""
@@ -35,12 +38,14 @@ async def deal(context: Context, service: str, slice_name: str | None = None) ->
         raise NotFound(f"{service} has no slice '{slice_name}'{hint}")
     unsettled = at.unsettled if state.running else []
     if asked := [q.subject for q in unsettled if slice_name in (None, q.flips.slice)]:
+        asked.sort(key=lambda subject: at.evidence.reviews.get(subject, Count()).dealt // _ROUND)
         samples = {of_flips(subject): subject for subject in asked}
     else:
         counts, whole = await reviews.counts(rollout.id), slice_name in (None, OVERALL)
         names = [of_slice(name) for name in at.policy.slice_names if whole or name == slice_name]
         samples = {name: name for name in sorted(names, key=lambda name: counts.get(name, ()))}
-    needed = unsettled[0].asks if unsettled else None
+    # Not which check asks: to know that it is weakening is to know whose the milder answer is.
+    needed = f"the rollout needs {unsettled[0].needs}" if unsettled else None
     if not (dealt := await reviews.deal(at.policy, rollout.id, context.actor, samples)):
         return Turn(item=None, needed=needed)
     telltales = [name async for name in _telltales(context, at)]

@@ -39,6 +39,7 @@ async def start(context: Context, service: str, release: str, *, retry: bool = F
             state = _pardoned(state, release)
         assert state.stable
         policy = await catalog.document(Policy, state.policy)
+        judging.check_is_no_judge(policy, release)
         baseline = await catalog.release(service, state.stable)
         judges = await judging.judges_of(context.store, policy)
         subject = Subject(policy=policy, baseline=baseline, candidate=candidate, judges=judges)
@@ -128,7 +129,9 @@ async def approve(
             raise Refused(f"{questions[0].asks}; no approval passes that")
         if state.hold and not state.hold.awaits_approval and state.hold.kind != "review":
             raise Refused(f"{rollout.candidate} is held ({state.hold.why}); resume it first")
-        if not state.hold and not early:
+        # A hold for review may come at any time, so it does not say that the stage is done.
+        is_due = state.hold and (state.hold.awaits_approval or at.seconds_left <= 0)
+        if not is_due and not early:
             raise Refused(
                 f"{rollout.candidate} is not waiting for approval ({waiting_for(at)}); "
                 "pass --early to end the stage without its evidence"
@@ -139,7 +142,7 @@ async def approve(
             proof = await rehearsal.rehearse(context.store, service, rollout, context.actor)
             if not proof.confirmed:
                 raise Refused(f"{proof.message}; mend that, or approve again to go on regardless")
-        because = _signed("approved" if state.hold else "approved early", context, reason)
+        because = _signed("approved" if is_due else "approved early", context, reason)
         change = changes.step(state, at.policy, now, because)
         return change._replace(action="approve") if change.action == "step" else change
 

@@ -7,13 +7,17 @@ from dataclasses import replace
 
 import pytest
 from aiohttp import web
+from lastgood.canary.questions import question
 from lastgood.core.background import background
 from lastgood.core.errors import NotFound, Refused
-from lastgood.core.model.review import Mark
+from lastgood.core.model.audit import Finding
+from lastgood.core.model.evidence import Evidence, Key, Pair
+from lastgood.core.model.review import Count, Mark
 from lastgood.core.stats import shares
 from lastgood.datasets.library import Library
 from lastgood.ops import disagreements, judges, review, rollout
 
+from ..support import documents
 from ..support.desk import golden
 from ..support.documents import HOUR
 from ..support.model import MockModel, calibration, prefers
@@ -268,3 +272,94 @@ async def test_only_a_trusted_judge_may_review(system, desk, monkeypatch):
     await system.status_when(lambda status: not status.hold)
     rows = await review.as_rows(system.ops, "guard")
     assert {row.provenance.labelled_by for row in rows} == {"model-labelled (fair)"}
+
+
+async def answer(system, n, should_enforce=is_bad):
+    for _ in range(n):
+        item = (await review.deal(system.ops, "guard")).item
+        await review.mark(
+            system.ops, "guard", item.id, Mark(right=choice(item, should_enforce(item)))
+        )
+
+
+async def harm(system):
+    [row] = [row for row in (await system.status()).checks if row.check == "harmful weakening"]
+    return row
+
+
+async def test_two_wrong_answers_do_not_show_that_a_flip_is_harmless(system):
+    await held(system)
+
+    for _ in range(40):
+        turn = await review.deal(system.ops, "guard")
+        assert "weakening" not in turn.model_dump_json()
+        await review.mark(system.ops, "guard", turn.item.id, Mark(right="neither"))
+
+    assert (await harm(system)).result == "undecided"
+
+
+async def test_reviews_of_early_flips_do_not_speak_for_later_ones(system):
+    await held(system)
+    await answer(system, 12)
+    early = (await harm(system)).upper
+
+    async with system.traffic(mixed):
+        await system.status_when(lambda status: status.coverage.compared > 900)
+
+    assert (await harm(system)).upper > 1.3 * early
+
+
+def test_harmless_flips_of_the_past_do_not_excuse_a_late_rise():
+    def asked(estimate, n):
+        flips = Finding(
+            check="weakening",
+            slice="all",
+            n=n,
+            estimate=estimate,
+            lower=0.11,
+            upper=1,
+            limit=0.1,
+            result="breach",
+        )
+        return question(documents.policy(review=True), evidence, flips, tests=10).harm.result
+
+    counts = {
+        Key(0, False, Pair(2, 0).cell, "all"): 3_000,
+        Key(0, False, Pair(2, 2).cell, "all"): 17_000,
+    }
+    evidence = Evidence(counts, counts, {}, reviews={"weakening|all": Count(150, 2, 148)})
+
+    assert (asked(0.15, 20_000), asked(1, 40)) == ("clear", "undecided")
+
+
+async def test_a_slice_too_thin_to_settle_takes_an_approval_once_the_rest_is_reviewed(system):
+    await held(system, slices=TOPICS, stages=[{"shadow": 100, "for": HOUR}, STAGES[1]])
+    await system.ask(body={"kind": "odd", "topic": "drugs"})
+    await system.status_when(lambda s: any(r.slice == "topic=drugs" and r.n for r in s.checks))
+
+    async with background(keep_reviewing(system, is_bad)):
+        await system.status_when(
+            lambda s: [r.slice for r in s.checks if "harmful" in r.check] == ["topic=drugs"]
+        )
+    with pytest.raises(Refused, match="pass --early"):
+        await rollout.approve(system.ops, "guard")
+    await rollout.approve(system.ops, "guard", early=True)
+
+    status = await system.status()
+    limits = {row.slice: row.limit for row in status.checks if row.check == "weakening"}
+    assert (status.state, limits["topic=drugs"]) == ("canary", 0.1)
+    assert limits["all"] > 0.4
+
+
+async def test_a_users_id_is_kept_nowhere_even_if_it_came_in_a_header(system):
+    def echoing(call):
+        return web.json_response({"verdict": fixed(call), "for": call.json["account"]})
+
+    await system.service(jumpy, stages=[{"shadow": 100, "for": HOUR}])
+    await system.roll_out("v2", echoing)
+    await system.ask("acct-zq", {"kind": "odd", "account": "acct-zq", "note": "I am acct-zq."})
+    await until_kept(system, 1)
+
+    [kept] = await disagreements.sample(system.ops, "guard")
+    assert kept.body == {"kind": "odd", "account": "[unit]", "note": "I am [unit]."}
+    assert "acct-zq" not in kept.model_dump_json()

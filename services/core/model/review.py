@@ -32,6 +32,8 @@ class Count(NamedTuple):
     dealt: int = 0
     harmful: int = 0
     harmless: int = 0
+    behind: int = 0
+    """Later flips that drew a place among those dealt. Without them, those are of the past."""
 
 
 class Item(Frozen):
@@ -66,7 +68,8 @@ class Review(Frozen):
     """The judge that gave it, if no person did."""
     at: datetime
 
-    @property
-    def harmed(self) -> bool | None:
-        """None if the reviewer could not tell."""
-        return None if self.right == "unsure" else self.right == "baseline"
+    def harmed(self, subject: str) -> bool | None:
+        """None if it does not say. A weakening that neither got right may have needed more."""
+        if self.right == "unsure" or (self.right == "neither" and subject.startswith("weakening|")):
+            return None
+        return self.right == "baseline"

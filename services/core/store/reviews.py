@@ -11,7 +11,7 @@ from ..model.policy import Policy
 from ..model.review import Count, Review
 from . import keys
 from .connection import script
-from .samples import lifetime
+from .samples import lifetime, of_flips
 
 _PATIENCE = 120
 """Seconds after which one that a reviewer has not answered goes to another."""
@@ -53,10 +53,20 @@ class Reviews:
     async def counts(self, rollout: str) -> dict[str, Count]:
         """By subject."""
         reviews, memberships = await self._read(rollout)
-        found: defaultdict[str, Counter[bool | None]] = defaultdict(Counter)
+        said: defaultdict[str, dict[float, bool | None]] = defaultdict(dict)
         for lot, subject in memberships:
-            found[subject][reviews[lot].harmed if lot in reviews else None] += 1
-        return {name: Count(n.total(), n[True], n[False]) for name, n in found.items()}
+            said[subject][float(lot)] = reviews[lot].harmed(subject) if lot in reviews else None
+        pipe = self._redis.pipeline()
+        for subject, lots in said.items():
+            sample = keys.rollout(rollout, of_flips(subject))
+            pipe.zcount(sample, 0, max(lots)).zrange(sample, -1, -1, withscores=True)
+        found = await pipe.execute()
+        return {
+            subject: _count(lots, reached, last[0][1] if last else 1)
+            for (subject, lots), reached, last in zip(
+                said.items(), found[::2], found[1::2], strict=True
+            )
+        }
 
     async def reviewed(self, rollout: str) -> list[tuple[Dealt, Review]]:
         """Those whose text is still kept."""
@@ -77,6 +87,12 @@ class Reviews:
             if " " not in name and name.endswith("!")
         }
         return reviews, [name.split(" ", 1) for name in fields if " " in name]
+
+
+def _count(said: Mapping[float, bool | None], reached: int, highest: float) -> Count:
+    """Of the sample as it is now, which holds `reached` lots up to the last that was dealt."""
+    n = Counter(harmed for lot, harmed in said.items() if lot <= highest)
+    return Count(n.total(), n[True], n[False], max(reached - n.total(), 0))
 
 
 def _dealt(lot: str, entry: bytes) -> Dealt:
