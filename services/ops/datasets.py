@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
 import msgspec
-from anyio import CapacityLimiter, to_process
-from anyio.lowlevel import RunVar
 
 from ..core.errors import BadInput, Unavailable
 from ..core.model.access import RIGHTS
@@ -16,7 +15,7 @@ from ..core.model.dataset import Provenance, Row
 from ..core.model.policy import Policy
 from ..core.model.status import Outcome
 from ..core.whereabouts import data_path
-from ..datasets import chores
+from ..datasets import apart, chores
 from ..datasets.chores import Upload
 from ..datasets.editing import Filter
 from ..datasets.index import Index, index_of, rows_at, stamp_of, withheld
@@ -32,7 +31,7 @@ _INDEXED_ROWS = 3_000_000
 
 _indexes: dict[str, Index] = {}
 """By digest, the least recently used first."""
-_turns: RunVar[CapacityLimiter] = RunVar("turns at a large dataset")
+_turns = ThreadPoolExecutor(2)
 
 
 @dataclass(frozen=True)
@@ -172,9 +171,7 @@ async def _index(digest: str) -> Index:
 
 
 async def _apart(size: int, work: Callable[[], Result]) -> Result:
-    """Work on many bytes is done in another process, one piece at a time."""
+    """Work on many bytes is done in another process, two pieces at a time."""
     if size <= _LIGHT:
         return await asyncio.to_thread(work)
-    if not _turns.get(None):
-        _turns.set(CapacityLimiter(1))
-    return await to_process.run_sync(work, limiter=_turns.get())
+    return await asyncio.wrap_future(_turns.submit(apart.run, work))

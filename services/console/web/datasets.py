@@ -1,29 +1,35 @@
 """The pages for datasets. Those that make one have two segments, so they hide no dataset."""
 
 from collections.abc import Awaitable
+from functools import partial
 from pathlib import PurePath
 from typing import Annotated, Literal
 from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Depends, Form, Query, Response, UploadFile
 
-from ...core.errors import BadInput, LastgoodError
+from ...core.errors import BadInput
+from ...core.model.base import Name
 from ...core.model.dataset import MIN_ROWS, RowStatus
 from ...core.model.status import Outcome
 from ...datasets.chores import Upload
 from ...datasets.editing import Filter
+from ...datasets.library import check_name
 from ...datasets.options import Options
-from ...ops import datasets
+from ...ops import datasets, jobs, releases, report, writers
+from .forms import Typed, or_again, typed_in, whole
+from .jobs import launch
 from .render import page
 from .visit import Visit, Visitor
 
 router = APIRouter(prefix="/datasets")
 
-Way = Literal["row", "upload"]
+Way = Literal["row", "upload", "generate"]
 Text = Annotated[str, Form()]
 
 _ROWS = 50
 _TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl"}
+_KINDS = ("ordinary", "borderline", "adversarial")
 _CELLS = ("input", "reference", "slice:category", "severity", "risk", "status")
 
 
@@ -39,7 +45,8 @@ Which = Annotated[Filter, Depends(_filter)]
 @router.get("")
 async def every(visit: Visitor) -> Response:
     listed = await datasets.listed(visit.context)
-    return await page(visit, "datasets.html", listed=listed, fewest=MIN_ROWS)
+    running = await jobs.listed(visit.context, "generate", running=True)
+    return await page(visit, "datasets.html", listed=listed, running=running, fewest=MIN_ROWS)
 
 
 @router.get("/new/{way}")
@@ -51,7 +58,7 @@ async def new(visit: Visitor, way: Way) -> Response:
 @router.post("/new/row")
 async def add_row(visit: Visitor, name: Text = "", verdicts: Text = "") -> Response:
     async def added() -> Outcome:
-        typed = await _typed(visit)
+        typed = await typed_in(visit)
         cells = {cell: typed[cell] for cell in _CELLS if typed.get(cell, "").strip()}
         if "reference" not in cells:
             raise BadInput("say which verdict or answer is expected")
@@ -90,6 +97,39 @@ async def upload(
         return await datasets.upload(visit.context, name, sent, options, replacing=replacing)
 
     return await _saved(visit, "upload", name, uploaded())
+
+
+@router.post("/new/generate")
+async def generate(
+    visit: Visitor,
+    service: Annotated[Name, Form()],
+    release: Text = "",
+    model: Text = "",
+    name: Text = "",
+    cases: Text = "20",
+    purpose: Text = "",
+    focus: Text = "",
+) -> Response:
+    into = name.strip() or f"{service}-generated"
+
+    async def launched() -> Response:
+        check_name(into)
+        await writers.check(visit.context, service, release, model)
+        arguments = jobs.command(
+            "dataset generate",
+            service,
+            release,
+            model=model,
+            into=into,
+            cases=whole(cases, "the number of cases", 5, 500),
+            mix=jobs.Text(_mix(await typed_in(visit))),
+            purpose=jobs.Text(purpose.strip()),
+            focus=jobs.Text(focus.strip()),
+        )
+        title = f"Generating cases for {release}, into {into}"
+        return await launch(visit, "generate", title, arguments, service=service)
+
+    return await or_again(visit, launched(), partial(_form, visit, "generate"))
 
 
 @router.get("/{ref}")
@@ -131,33 +171,38 @@ async def remove(
     return await visit.attempt(back, datasets.remove(visit.context, name, ids or ()))
 
 
-async def _form(visit: Visit, way: Way, typed: dict[str, str], problem: str = "") -> Response:
+async def _form(visit: Visit, way: Way, typed: Typed, problem: str = "") -> Response:
+    context = visit.context
+    services, known, stable = sorted(await context.store.services.names()), None, None
+    if way == "generate" and services:
+        service = typed["service"] if typed.get("service") in services else services[0]
+        known = await releases.versions(context, service)
+        stable = (await report.state_of(context, service)).stable
     return await page(
         visit,
         f"dataset_{way}.html",
         way=way,
         typed=typed,
         problem=problem,
-        names=await datasets.names(visit.context),
-        services=sorted(await visit.context.store.services.names()),
+        names=await datasets.names(context),
+        services=services,
+        known=known,
+        stable=stable,
     )
 
 
 async def _saved(visit: Visit, way: Way, name: str, saving: Awaitable[Outcome]) -> Response:
-    """On to the dataset, or else the form again, as it was filled in."""
-    try:
-        outcome = await saving
-    except LastgoodError as error:
-        response = await _form(visit, way, await _typed(visit), str(error))
-        response.status_code = error.status
-        return response
-    return await visit.go(f"/datasets/{quote(name)}", outcome.message)
+    async def onward() -> Response:
+        return await visit.go(f"/datasets/{quote(name)}", (await saving).message)
+
+    return await or_again(visit, onward(), partial(_form, visit, way))
 
 
-async def _typed(visit: Visit) -> dict[str, str]:
-    """A browser sends each line break as CRLF."""
-    sent = (await visit.request.form()).items()
-    return {name: text.replace("\r\n", "\n") for name, text in sent if isinstance(text, str)}
+def _mix(typed: Typed) -> str:
+    shares = [whole(typed.get(kind, ""), f"the share of {kind} cases", 0, 100) for kind in _KINDS]
+    if sum(shares) != 100:
+        raise BadInput(f"the three shares add up to {sum(shares)}%; make them add up to 100%")
+    return "/".join(map(str, shares))
 
 
 def _lines(text: str) -> list[str]:

@@ -1,14 +1,17 @@
 """The pages for releases. One has a single segment and a proposal two, so neither hides."""
 
 import json
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Query, Response
 
-from ...core.errors import LastgoodError, NotFound, Unavailable
+from ...core.errors import BadInput, LastgoodError, NotFound, Unavailable
 from ...core.model.base import Name
 from ...core.model.manifest import as_written
-from ...ops import proposals, releases, report, rollout
+from ...ops import datasets, jobs, proposals, releases, report, rollout, writers
+from .forms import Typed, or_again, whole
+from .jobs import launch
 from .render import page
 from .visit import Visit, Visitor
 
@@ -45,6 +48,7 @@ async def history(
         before=before,
         proposals=undecided + [one for one in proposed if one.state != "proposed"][:5],
         trouble=trouble,
+        running=await jobs.listed(visit.context, "refine", service, running=True),
     )
 
 
@@ -52,7 +56,7 @@ async def history(
 async def show(
     visit: Visitor, service: Name, release: Name, against: str | None = None
 ) -> Response:
-    return await _release_page(visit, service, release, (against or "").strip())
+    return await _release_page(visit, service, release, {}, against=(against or "").strip())
 
 
 @router.post("/{release}")
@@ -64,6 +68,35 @@ async def bring_back(
     except LastgoodError as error:
         return await visit.go(f"/services/{service}/releases/{release}", str(error), "bad")
     return await visit.go(f"/services/{service}", started.message)
+
+
+@router.post("/{release}/refine")
+async def refine(
+    visit: Visitor,
+    service: Name,
+    release: Name,
+    dataset: Annotated[str, Form()] = "",
+    model: Annotated[str, Form()] = "",
+    passes: Annotated[str, Form()] = "3",
+    target: Annotated[str, Form()] = "85",
+) -> Response:
+    async def launched() -> Response:
+        await writers.check(visit.context, service, release, model)
+        if dataset not in await datasets.names(visit.context):
+            raise BadInput(f"there is no dataset called {dataset[:100]!r}; pick one from the list")
+        arguments = jobs.command(
+            "refine",
+            service,
+            release,
+            dataset=dataset,
+            model=model,
+            passes=whole(passes, "the number of passes", 1, 5),
+            target=whole(target, "the target", 70, 95),
+        )
+        title = f"Refining {release} on {dataset}"
+        return await launch(visit, "refine", title, arguments, service=service)
+
+    return await or_again(visit, launched(), partial(_release_page, visit, service, release))
 
 
 @router.get("/proposals/{name}")
@@ -81,7 +114,9 @@ async def decide(
     return await visit.attempt(back, operation(visit.context, service, name))
 
 
-async def _release_page(visit: Visit, service: str, name: str, against: str = "") -> Response:
+async def _release_page(
+    visit: Visit, service: str, name: str, typed: Typed, problem: str = "", against: str = ""
+) -> Response:
     context = visit.context
     release = await releases.release(context, service, name)
     known = await releases.versions(context, service)
@@ -102,5 +137,8 @@ async def _release_page(visit: Visit, service: str, name: str, against: str = ""
         version=next((one for one in known.versions if one.release == name), None),
         against=against,
         changes=changes,
+        datasets=await datasets.names(context),
+        typed=typed,
+        problem=problem,
         trouble=trouble,
     )
