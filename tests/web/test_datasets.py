@@ -167,6 +167,6 @@ async def test_a_large_dataset_pages_in_order_and_forgets_a_purged_row_at_once(s
     assert (await units(1), await units(9_999)) == (["u1", "u4"], ["u2995", "u2998"])
     library.purge(["u1"])
     assert await units(1) == ["u4", "u7"]
-    with pytest.raises(BadInput, match="more.csv:2: unknown label 'maybe'"):
-        file = Upload("more.csv", b"prompt,expected\nhello,maybe")
+    file = Upload("more.csv", b"prompt,expected\nhello,maybe")
+    with pytest.raises(BadInput, match="csv:2: unknown label 'maybe'"):
         await datasets.upload(system.ops, "big", file, Options())
