@@ -4,6 +4,7 @@ import uuid
 from contextlib import AsyncExitStack
 
 import pytest
+import uvloop
 from lastgood.core.bus.kafka.config import KafkaConfig
 from lastgood.runtime.embedded import EmbeddedRedis
 
@@ -62,6 +63,10 @@ async def idle_system(redis, tmp_path, transport, request):
 async def system(idle_system):
     await idle_system.start("gateway", "shadow", "canary", "rollback")
     return idle_system
+
+
+def pytest_asyncio_loop_factories():
+    return {"uvloop": uvloop.new_event_loop}  # As in production.
 
 
 def pytest_collection_finish():

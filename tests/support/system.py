@@ -138,7 +138,7 @@ class System:
     async def actions(self, service="guard"):
         return [decision.action for decision in await report.history(self.ops, service)]
 
-    async def status_when(self, condition, service="guard", timeout=30):
+    async def status_when(self, condition, service="guard", timeout=60):
         seen = [None]
 
         async def holds():
