@@ -68,8 +68,11 @@ def _pages(gate_run: str, job: str) -> dict[str, str]:
         "a run, all slices, last rows": f"{_HOME}/runs/{gate_run}?every=1&start={ROWS - 50}",
         "a job": job,
         "releases": f"{_HOME}/releases",
+        "a release": f"{_HOME}/releases/{CANDIDATE}",
         "datasets": "/datasets",
         "a dataset": "/datasets/golden",
+        "a dataset, filtered, last rows": f"/datasets/golden?status=active&page={ROWS}",
+        "the upload form": "/datasets/new/upload",
     }
 
 

@@ -25,7 +25,7 @@ async def status(context: Context, service: str) -> Status:
     return (await _assessed(context, await context.store.services.read(service)))[0]
 
 
-async def _assessed(context: Context, state: ServiceState) -> tuple[Status, Situation | None]:
+async def _assessed(context: Context, state: ServiceState, *, with_checks: bool = True) -> tuple[Status, Situation | None]:
     service = state.service
     summary = Status(
         service=service,
@@ -42,7 +42,8 @@ async def _assessed(context: Context, state: ServiceState) -> tuple[Status, Situ
     if not state.rollout:
         return summary, None
     at = await context.assessor.assess(state)
-    checks = await asyncio.to_thread(lambda: at.table)  # Slow, and this loop also serves kills.
+    # Slow, and this loop also serves kills.
+    checks = await asyncio.to_thread(lambda: at.table) if with_checks else ()
     models: dict[str, list[str]] = {}
     for (side, _), ran in sorted(incidents.models(at.evidence).items()):
         models[side] = sorted({*models.get(side, ()), *ran})
@@ -103,9 +104,12 @@ async def trail(
     return await context.store.services.trail(service, before, limit)
 
 
-async def statuses(context: Context) -> list[Status]:
+async def statuses(context: Context, *, with_checks: bool = True) -> list[Status]:
+    """The checks' intervals take most of the time."""
     context.require("read")
-    return [await status(context, service) for service in await context.store.services.names()]
+    services = context.store.services
+    states = [await services.read(service) for service in await services.names()]
+    return [(await _assessed(context, state, with_checks=with_checks))[0] for state in states]
 
 
 async def history(context: Context, service: str, limit: int = 100) -> list[Decision]:

@@ -21,7 +21,8 @@ _DECISIONS = 50
 
 @router.get("/")
 async def services(visit: Visitor) -> Response:
-    rows = [(board.health(status), status) for status in await report.statuses(visit.context)]
+    statuses = await report.statuses(visit.context, with_checks=False)
+    rows = [(board.health(status), status) for status in statuses]
     rows.sort(key=lambda row: -row[0].urgency)
     return await page(visit, "services.html", rows=rows)
 
