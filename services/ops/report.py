@@ -25,7 +25,9 @@ async def status(context: Context, service: str) -> Status:
     return (await _assessed(context, await context.store.services.read(service)))[0]
 
 
-async def _assessed(context: Context, state: ServiceState, *, with_checks: bool = True) -> tuple[Status, Situation | None]:
+async def _assessed(
+    context: Context, state: ServiceState, *, with_checks: bool = True
+) -> tuple[Status, Situation | None]:
     service = state.service
     summary = Status(
         service=service,

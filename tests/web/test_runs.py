@@ -2,6 +2,7 @@
 
 import asyncio
 import csv
+import json
 import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -192,3 +193,21 @@ async def test_a_report_from_another_machine_is_listed_shown_and_usable(system, 
     assert (await visitor.send("GET", f"{RUNS}/{run[:-1]}")).status == 404
     await visitor.send("POST", f"{RUNS}/{run}/rollout")
     assert (await system.status()).report == run
+
+
+async def test_a_run_with_a_judge_and_no_baseline_is_shown(desk, visitor):
+    file = Path(".lastgood/runs", run := await gated(desk, "v1"), "report.json")
+    report = json.loads(file.read_text())
+    judge = {"name": "tone", "model": "v1", "errors": {}, "unasked": 0, "faults": []}
+    judge |= {
+        "diagnostic": "never calibrated",
+        "score": {"n": 9, "baseline": None, "candidate": 0.7},
+    }
+    file.write_text(json.dumps(report | {"judges": [judge]}))
+
+    page = await text(visitor, f"{RUNS}/{run}")
+
+    assert "with no baseline" in page
+    assert "diagnostic only: never calibrated" in page
+    assert '<span class="score warn">70.0%</span>' in page
+    assert run in await text(visitor, RUNS)
