@@ -16,7 +16,7 @@ async def test_a_killed_release_says_why_and_comes_back_only_with_a_tick(system,
         await expect(versions.locator(".badge")).to_have_text(["rolled back", "stable"])
         await expect(page.get_by_label("Rollouts")).to_contain_text(MARKUP)
         await versions.get_by_role("link", name="proposals").click()
-        await expect(page.get_by_text("It was killed:")).to_contain_text(MARKUP)
+        await expect(page.get_by_text("killed by tester")).to_contain_text(MARKUP)
         await expect(page.get_by_label("Changes")).to_contain_text("Changes from v1")
         await expect(page.locator(".added").last).to_contain_text("<b>bold</b>")
 

@@ -59,7 +59,7 @@ async def show(
     return await _release_page(visit, service, release, {}, against=(against or "").strip())
 
 
-@router.post("/{release}")
+@router.post("/{release}/rollout")
 async def bring_back(
     visit: Visitor, service: Name, release: Name, retry: Annotated[bool, Form()] = False
 ) -> Response:
@@ -70,7 +70,7 @@ async def bring_back(
     return await visit.go(f"/services/{service}", started.message)
 
 
-@router.post("/{release}/refine")
+@router.post("/{release}")
 async def refine(
     visit: Visitor,
     service: Name,
@@ -80,6 +80,8 @@ async def refine(
     passes: Annotated[str, Form()] = "3",
     target: Annotated[str, Form()] = "85",
 ) -> Response:
+    """At the page's own address, so that a refused form's kill button stays live."""
+
     async def launched() -> Response:
         await writers.check(visit.context, service, release, model)
         if dataset not in await datasets.names(visit.context):
