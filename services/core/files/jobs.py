@@ -13,7 +13,7 @@ from .writer import write_whole
 
 PROGRESS_VARIABLE = "LASTGOOD_PROGRESS_FILE"
 
-Kind = Literal["gate", "generate", "refine", "import"]
+Kind = Literal["gate", "generate", "refine"]
 State = Literal["running", "done", "failed", "interrupted"]
 Record = TypeVar("Record")
 
