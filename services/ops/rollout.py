@@ -94,6 +94,8 @@ async def resume(context: Context, service: str, reason: str | None = None) -> O
             raise Refused(f"{state.hold.why}; run `lastgood rollout approve {service}`")
         if state.hold.kind == "review":
             raise Refused(f"{state.hold.why}; only a review ends that, or an abort")
+        if state.hold.kind == "model_changed" and rollout.reviewed:
+            raise Refused("its flips were reviewed on another model; abort it, and start again")
         message = f"{rollout.candidate} {_signed('resumed', context, reason)}"
         if state.hold.kind == "paused":
             return Change(state.but(hold=None), "resume", message)

@@ -16,9 +16,8 @@ async def check(context: Context, service: str, release: str, model: str) -> Non
         raise BadInput(f"choose a model: a manifest that is registered under {service}")
     manifest = (await catalog.release(service, model)).manifest
     policy = await catalog.document(Policy, state.policy)
-    allowed = [policy.credentials, *(judge.credentials for judge in policy.judges.values())]
     for url in filter(None, (manifest.upstream, manifest.shadow_upstream)):
-        if (name := manifest.credential) and not any(binds(one, name, url) for one in allowed):
+        if (name := manifest.credential) and not binds(policy.model_credentials, name, url):
             raise Refused(
                 f"{model} would send {name} to {origin_of(url)}, which the policy does not list "
                 "for it; choose another model, or ask an admin to add that to `credentials`"

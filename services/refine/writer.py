@@ -50,5 +50,5 @@ class Writer:
 
     def _model(self, session: Session) -> Model:
         if self._policy:
-            return Model(session, self._release, self._policy.credentials, timeout=300)
+            return Model(session, self._release, self._policy.model_credentials, timeout=300)
         return Model.named_by_user(session, self._release)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 from aiohttp import web
+from lastgood.canary import changes
 from lastgood.canary.questions import question
 from lastgood.core.background import background
 from lastgood.core.errors import NotFound, Refused
@@ -363,3 +364,19 @@ async def test_a_users_id_is_kept_nowhere_even_if_it_came_in_a_header(system):
     [kept] = await disagreements.sample(system.ops, "guard")
     assert kept.body == {"kind": "odd", "account": "[unit]", "note": "I am [unit]."}
     assert "acct-zq" not in kept.model_dump_json()
+
+
+async def test_a_review_does_not_carry_over_to_another_model(system):
+    await system.service(stages=STAGES, review=True)
+    await system.roll_out("v2")
+    state = await system.store.services.read("guard")
+    changed = changes.hold(
+        state.but(rollout=state.rollout.model_copy(update={"reviewed": {"weakening|all": 0.5}})),
+        "model_changed",
+        "another model",
+        state.rollout.started,
+    )
+    await system.store.services.write(changed.state, changed.by("test"))
+
+    with pytest.raises(Refused, match="reviewed on another model"):
+        await rollout.resume(system.ops, "guard")

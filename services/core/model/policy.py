@@ -265,5 +265,13 @@ class Policy(Frozen):
         limits = self.limits_of("latency")
         return tuple(sorted({0.5, 1, 2, 4, 10, *limits})) if limits else ()
 
+    @property
+    def model_credentials(self) -> Bindings:
+        """For a model that writes cases or prompts: the service's own, and its judges'."""
+        merged = dict(self.credentials)
+        for judge in self.judges.values():
+            merged |= {name: (*merged.get(name, ()), *to) for name, to in judge.credentials.items()}
+        return merged
+
     def binds(self, credential: str, url: str) -> bool:
         return binds(self.credentials, credential, url)

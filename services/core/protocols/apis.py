@@ -7,7 +7,7 @@ from ..model.events import Answer
 from ..model.manifest import Release
 from ..model.policy import Policy
 from . import json_body
-from .base import Api, LlmApi, Reply
+from .base import TEXT_FIELDS, Api, LlmApi, Reply
 from .chat import Chat
 from .encoding import MAX_ANSWER, decode
 from .messages import Messages
@@ -15,9 +15,7 @@ from .responses import Responses
 
 ODD_SHAPE = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
-_A_PIECE = re.compile(
-    rb'"(?:content|text|delta|refusal|arguments|partial_json)": ?("(?:[^"\\]++|\\.)*+")'
-)
+_A_PIECE = re.compile(rb'"(?:%s)": ?("(?:[^"\\]++|\\.)*+")' % TEXT_FIELDS)
 
 PLAIN = Api()
 _BY_ENDING = {"/chat/completions": Chat(), "/responses": Responses(), "/v1/messages": Messages()}

@@ -11,6 +11,8 @@ from ..model.manifest import Release
 
 Fields = dict[str, Any]
 """A request's top-level fields. Those that nobody has looked at are still Raw bytes."""
+TEXT_FIELDS = b"content|text|delta|refusal|arguments|partial_json"
+"""Where a stream's events carry what a client sees, in any of the APIs."""
 
 
 class ToolCall(NamedTuple):

@@ -6,15 +6,13 @@ import time
 from aiohttp import hdrs
 
 from ..model.events import BROKEN, OVERSIZE, Answer
-from ..protocols.base import Api, LlmApi
+from ..protocols.base import TEXT_FIELDS, Api, LlmApi
 from ..protocols.encoding import MAX_ANSWER
 from .client import Response
 
 SIDE_EFFECT_HEADER = "X-Lastgood-Side-Effect"
 
-_A_TOKEN = re.compile(
-    rb'"(content|text|delta|refusal|arguments|partial_json|thinking|reasoning_content)": ?"[^"]'
-)
+_A_TOKEN = re.compile(rb'"(%s|thinking|reasoning_content)": ?"[^"]' % TEXT_FIELDS)
 _FRAGMENT = 512 << 10
 _OVERLAP = 48
 """Bytes of one chunk that are searched again with the next, as a marker may straddle them."""
