@@ -1,4 +1,4 @@
-# Everything on one host. See docs/deploying.md.
+# Everything on one host. See docs/operating.md#deploying.
 name: lastgood
 
 x-environment: &environment
@@ -61,10 +61,13 @@ services:
     <<: *service
     command: [serve, console, --host, 0.0.0.0]
     ports: ["127.0.0.1:8700:8700"]
+    volumes: ["console:/data"]  # Datasets, gate runs and jobs.
+    cpus: 2
+    mem_limit: 2g  # It also runs up to three jobs.
     environment:
       <<: *environment
       LASTGOOD_TOKEN: ${LASTGOOD_TOKEN:?make one with openssl rand -hex 32}
-      LASTGOOD_GATE_KEY: ${LASTGOOD_GATE_KEY:-}
+      LASTGOOD_GATE_KEY: ${LASTGOOD_GATE_KEY:?make one with openssl rand -hex 32}
     healthcheck:
       <<: *health
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8700/readyz')"]
@@ -109,5 +112,6 @@ networks:
 
 volumes:
   routing:
+  console:
   valkey:
   kafka:

@@ -12,7 +12,7 @@ from lastgood.cli.app import app
 from ruamel.yaml import YAML
 
 DEPLOY = Path(__file__).parents[1] / "deploy"
-SECRETS = {"LASTGOOD_SEAL_KEY": "a-key", "LASTGOOD_TOKEN": "a-token"}
+SECRETS = {"LASTGOOD_SEAL_KEY": "a-key", "LASTGOOD_TOKEN": "a-token", "LASTGOOD_GATE_KEY": "a-key"}
 SERVICES = ["gateway", "shadow", "canary", "rollback", "console"]
 each_service = pytest.mark.parametrize("name", SERVICES)
 
@@ -139,6 +139,7 @@ def test_compose_keeps_state_across_restarts(compose):
     assert (valkey["--appendonly"], valkey["--maxmemory-policy"]) == ("yes", "noeviction")
     for name, folder in {
         "gateway": image_data_dir(),
+        "console": image_data_dir(),
         "valkey": "/data",
         "kafka": kafka_dir,
     }.items():
@@ -200,11 +201,20 @@ def test_secrets_are_referenced_and_not_included(cluster, container, name):
     assert from_secrets == (["LASTGOOD_TOKEN", "LASTGOOD_GATE_KEY"] if name == "console" else [])
 
 
-def test_the_gateway_keeps_its_routing_on_a_volume_of_its_own(workloads):
-    (claim,) = workloads["gateway"]["volumeClaimTemplates"]
-    mounts = workloads["gateway"]["template"]["spec"]["containers"][0]["volumeMounts"]
+@pytest.mark.parametrize("name", ["gateway", "console"])
+def test_each_pod_that_keeps_files_has_a_volume_of_its_own(workloads, container, name):
+    (claim,) = workloads[name]["volumeClaimTemplates"]
+    mounts = container["volumeMounts"]
 
     assert {"name": claim["metadata"]["name"], "mountPath": image_data_dir()} in mounts
+
+
+@pytest.mark.parametrize("name", ["console"])
+def test_the_pages_come_from_one_console_which_has_room_for_its_jobs(cluster, container, name):
+    (pages,) = [item for item in cluster if item["metadata"]["name"] == "lastgood-pages"]
+
+    assert pages["spec"]["selector"]["statefulset.kubernetes.io/pod-name"] == f"lastgood-{name}-0"
+    assert container["resources"]["limits"]["memory"] == "2Gi"
 
 
 @pytest.mark.parametrize(

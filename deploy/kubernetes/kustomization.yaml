@@ -1,4 +1,4 @@
-# Bring your own Kafka and Redis, and create the two secrets. See docs/deploying.md.
+# Bring your own Kafka and Redis, and create the two secrets. See docs/operating.md#deploying.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: lastgood
@@ -9,6 +9,7 @@ labels:
 patches:
   - path: pod.yaml
     target: {kind: Deployment|StatefulSet}
+  - path: console-room.yaml
 images:
   - name: lastgood
     newName: registry.example.com/lastgood  # Where you pushed it.
