@@ -1,4 +1,4 @@
-"""The results, as the Markdown tables of docs/comparison.md."""
+"""The results, as the Markdown tables of docs/benchmarks.md."""
 
 from collections.abc import Callable, Iterable, Sequence
 

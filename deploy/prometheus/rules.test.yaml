@@ -138,7 +138,7 @@ tests:
           - exp_labels: {service: guard, to: slack, severity: critical}
             exp_annotations:
               summary: Alerts about guard are not reaching slack; rollback's log says why
-              runbook: docs/alerts.md#delivery
+              runbook: docs/integrations.md#delivery
 
   - name: only new unreadable records alert
     interval: 1m

@@ -87,4 +87,4 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Alerts about {{ $labels.service }} are not reaching {{ $labels.to }}; rollback's log says why"
-          runbook: docs/alerts.md#delivery
+          runbook: docs/integrations.md#delivery

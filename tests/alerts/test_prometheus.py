@@ -14,7 +14,7 @@ from tests.support.prometheus import alertmanager, prometheus
 from tests.support.system import TOKEN
 from tests.support.waiting import until
 
-PAGE = (Path(__file__).parents[2] / "docs" / "alerts.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "integrations.md").read_text()
 
 
 def example(first_key):

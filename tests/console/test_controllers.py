@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from ..support.documents import canary
 from ..support.upstream import lax
 
-PAGE = (Path(__file__).parents[2] / "docs/controllers.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/integrations.md").read_text()
 EXAMPLES = {
     example["kind"]: example
     for example in map(

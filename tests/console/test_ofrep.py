@@ -20,7 +20,7 @@ from ..support.upstream import lax
 from ..support.waiting import until
 
 AUTH = {"Authorization": f"Bearer {TOKEN}"}
-PAGE = Path(__file__).parents[2] / "docs" / "openfeature.md"
+PAGE = Path(__file__).parents[2] / "docs" / "integrations.md"
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from ..support.documents import HOUR
 from ..support.processes import listening, program
 from ..support.system import TOKEN
 
-DOCS = Path(__file__).parents[2] / "docs" / "events.md"
+DOCS = Path(__file__).parents[2] / "docs" / "integrations.md"
 
 
 @pytest.fixture
