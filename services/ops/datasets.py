@@ -2,42 +2,41 @@
 
 import asyncio
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 import msgspec
 
-from ..core.errors import BadInput, Unavailable
+from ..core.errors import BadInput, Refused, Unavailable
 from ..core.model.access import RIGHTS
 from ..core.model.dataset import Provenance, Row
 from ..core.model.policy import Policy
 from ..core.model.status import Outcome
 from ..core.whereabouts import data_path
-from ..datasets import apart, chores
+from ..datasets import chores
 from ..datasets.chores import Upload
 from ..datasets.editing import Filter
-from ..datasets.index import Index, index_of, rows_at, stamp_of, withheld
+from ..datasets.index import Index, Stamp, index_of, rows_at, stamp_of, withheld
 from ..datasets.library import Entry, Library, Use, check_name
 from ..datasets.options import Format, Options
 from .context import Context
+from .effort import LIGHT, ROW, aside
 
-Result = TypeVar("Result")
-
-_LIGHT = 256 << 10
-"""Bytes that a thread can work through. More would keep the interpreter from the loop."""
 _INDEXED_ROWS = 3_000_000
+_RETRY = 60
+"""Seconds until a version that could not be counted is tried again."""
 
 _indexes: dict[str, Index] = {}
 """By digest, the least recently used first."""
-_turns = ThreadPoolExecutor(2)
+_counts: dict[tuple[str, Stamp], asyncio.Task[Index | Unavailable]] = {}
+"""Of the versions last listed. They keep no rows, so any number of datasets may have one."""
 
 
 @dataclass(frozen=True)
 class Listed:
     entry: Entry
     index: Index | None
+    """None while it is being counted, or if there is trouble."""
     trouble: str = ""
     """Why its file cannot be used."""
 
@@ -60,14 +59,13 @@ async def names(context: Context) -> list[str]:
 
 
 async def listed(context: Context) -> list[Listed]:
+    """It waits for no large dataset to be counted."""
     context.require("read")
-    found = []
-    for _, entry in sorted((await asyncio.to_thread(_library().latest)).items()):
-        try:
-            found.append(Listed(entry, await _index(entry.digest)))
-        except Unavailable as error:
-            found.append(Listed(entry, None, str(error)))
-    return found
+    latest = await asyncio.to_thread(_library().latest)
+    digests = {entry.digest for entry in latest.values()}
+    for key in [key for key in _counts if key[0] not in digests]:
+        del _counts[key]
+    return [await _listed(entry) for _, entry in sorted(latest.items())]
 
 
 async def sheet(context: Context, ref: str, which: Filter, page: int, size: int) -> Sheet:
@@ -100,7 +98,7 @@ async def download(context: Context, ref: str, which: Filter, form: Format) -> t
     library = _library()
     entry = await asyncio.to_thread(library.find, ref)
     size = (await asyncio.to_thread(stamp_of, library, entry.digest)).size
-    return entry, await _apart(size, partial(chores.export, library, entry.digest, which, form))
+    return entry, await aside(size, partial(chores.export, library, entry.digest, which, form))
 
 
 async def options_for(context: Context, service: str | None, options: Options) -> Options:
@@ -129,10 +127,13 @@ async def upload(
     return await _change(name, work, len(file.data))
 
 
-async def remove(context: Context, name: str, ids: Collection[str]) -> Outcome:
+async def remove(context: Context, name: str, ids: Collection[str], seen: str = "") -> Outcome:
+    """`seen` is the version in which they were picked. In another, an id may be another row's."""
     context.require("operate")
     if not ids:
         raise BadInput("tick the rows to remove; nothing was removed")
+    if seen and seen != (await asyncio.to_thread(_library().find, name)).digest:
+        raise Refused(f"{name} had changed since you saw it, so nothing was removed; tick again")
     return await _change(name, partial(chores.remove, _library(), name, tuple(ids), context.actor))
 
 
@@ -153,25 +154,39 @@ async def _change(name: str, work: Callable[[], str], size: int = 0) -> Outcome:
     check_name(name)
     library = _library()
     if before := (await asyncio.to_thread(library.latest)).get(name):
-        size += before.rows * 200  # Its file may be gone, and an import mends that.
-    message = await _apart(size, work)
+        size += before.rows * ROW  # Its file may be gone, and an import mends that.
+    message = await aside(size, work)
     await _index((await asyncio.to_thread(library.find, name)).digest)  # For the page that follows.
     return Outcome(message=message)
+
+
+async def _listed(entry: Entry) -> Listed:
+    try:
+        stamp = await asyncio.to_thread(stamp_of, _library(), entry.digest)
+    except Unavailable as error:
+        return Listed(entry, None, str(error))
+    if not (counting := _counts.get((entry.digest, stamp))):
+        counting = _counts[entry.digest, stamp] = asyncio.create_task(_count(entry.digest, stamp))
+    if not counting.done() and stamp.size > LIGHT and entry.digest not in _indexes:
+        return Listed(entry, None)
+    found = await asyncio.shield(counting)
+    return Listed(entry, found) if isinstance(found, Index) else Listed(entry, None, str(found))
+
+
+async def _count(digest: str, stamp: Stamp) -> Index | Unavailable:
+    try:
+        return replace(await _index(digest), facets=[], offsets=())
+    except Unavailable as error:
+        asyncio.get_running_loop().call_later(_RETRY, _counts.pop, (digest, stamp), None)
+        return error
 
 
 async def _index(digest: str) -> Index:
     library = _library()
     stamp = await asyncio.to_thread(stamp_of, library, digest)
     if not (index := _indexes.pop(digest, None)) or index.stamp != stamp:
-        index = await _apart(stamp.size, partial(index_of, library, digest))
+        index = await aside(stamp.size, partial(index_of, library, digest))
         while _indexes and sum(one.rows for one in _indexes.values()) > _INDEXED_ROWS:
             del _indexes[next(iter(_indexes))]
     _indexes[digest] = index
     return index
-
-
-async def _apart(size: int, work: Callable[[], Result]) -> Result:
-    """Work on many bytes is done in another process, two pieces at a time."""
-    if size <= _LIGHT:
-        return await asyncio.to_thread(work)
-    return await asyncio.wrap_future(_turns.submit(apart.run, work))

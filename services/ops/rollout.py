@@ -18,7 +18,10 @@ from . import gate, judging, preflight
 from .context import Context
 
 
-async def start(context: Context, service: str, release: str, *, retry: bool = False) -> Outcome:
+async def start(
+    context: Context, service: str, release: str, *, retry: bool = False, report: str | None = None
+) -> Outcome:
+    """With `report`, it begins on that gate run or not at all, whatever the policy requires."""
     context.require("operate")
     catalog = context.store.catalog
     await fitness.check(context.store.redis)
@@ -43,7 +46,12 @@ async def start(context: Context, service: str, release: str, *, retry: bool = F
         baseline = await catalog.release(service, state.stable)
         judges = await judging.judges_of(context.store, policy)
         subject = Subject(policy=policy, baseline=baseline, candidate=candidate, judges=judges)
-        report = await gate.authority(context, subject, now)
+        passed = await gate.authority(context, subject, now)
+        if report and not (passed and passed.id == report):
+            raise Refused(
+                f"{release} was not started: gate run {report} no longer stands, since a later "
+                "run, the policy or the stable release has changed things; look at it again"
+            )
         untrusted = standing.untrusted(judges, now)
         await preflight.check(policy, baseline, candidate, judges, untrusted)
         in_force = state.policy
@@ -58,12 +66,12 @@ async def start(context: Context, service: str, release: str, *, retry: bool = F
             salt=secrets.token_hex(16),
             started=now,
             step_started=now,
-            report=report and report.id,
-            mix=report.mix if report else {},
+            report=passed and passed.id,
+            mix=passed.mix if passed else {},
             canary=first.canary or 0,
         )
         message = f"{release} {'retried' if kill else 'started'} against {state.stable}, at {first}"
-        message += f", on gate run {report.id}" if report else ", ungated"
+        message += f", on gate run {passed.id}" if passed else ", ungated"
         for name, why in untrusted.items():
             message += f"; the judge {name} is diagnostic only: {why}"
         return Change(state.but(rollout=rollout, hold=None), "start", message)
@@ -71,11 +79,13 @@ async def start(context: Context, service: str, release: str, *, retry: bool = F
     return await context.change(service, decide)
 
 
-async def pause(context: Context, service: str, reason: str | None = None) -> Outcome:
+async def pause(
+    context: Context, service: str, reason: str | None = None, *, seen: str | None = None
+) -> Outcome:
     context.require("operate")
 
     async def decide(state: ServiceState, now: datetime) -> Change:
-        rollout = _running(state)
+        rollout = _running(state, seen)
         if state.hold and not state.hold.awaits_approval:
             raise Refused(f"{rollout.candidate} is already held: {state.hold.why}")
         return changes.hold(state, "paused", _signed("paused", context, reason), now)
@@ -83,11 +93,13 @@ async def pause(context: Context, service: str, reason: str | None = None) -> Ou
     return await context.change(service, decide)
 
 
-async def resume(context: Context, service: str, reason: str | None = None) -> Outcome:
+async def resume(
+    context: Context, service: str, reason: str | None = None, *, seen: str | None = None
+) -> Outcome:
     context.require("operate")
 
     async def decide(state: ServiceState, now: datetime) -> Change:
-        rollout = _running(state)
+        rollout = _running(state, seen)
         if not state.hold:
             raise Refused(f"{rollout.candidate} is not held")
         if state.hold.awaits_approval:
@@ -112,14 +124,19 @@ async def resume(context: Context, service: str, reason: str | None = None) -> O
 
 
 async def approve(
-    context: Context, service: str, reason: str | None = None, *, early: bool = False
+    context: Context,
+    service: str,
+    reason: str | None = None,
+    *,
+    early: bool = False,
+    seen: str | None = None,
 ) -> Outcome:
     """End the stage on a person's word. `early` does so before the rollout has asked."""
     context.require("operate")
     meant = _running(await context.store.services.read(service))
 
     async def decide(state: ServiceState, now: datetime) -> Change:
-        rollout = _running(state)
+        rollout = _running(state, seen)
         if (rollout.id, rollout.step) != (meant.id, meant.step):
             raise Refused(f"{service} has just moved to another stage; look again before approving")
         at = await context.assessor.assess(state)
@@ -151,17 +168,27 @@ async def approve(
     return await context.change(service, decide)
 
 
-async def abort(context: Context, service: str, reason: str | None = None) -> Outcome:
+async def abort(
+    context: Context, service: str, reason: str | None = None, *, seen: str | None = None
+) -> Outcome:
     context.require("operate")
 
     async def decide(state: ServiceState, _: datetime) -> Change:
-        _running(state)
+        _running(state, seen)
         return changes.abort(state, _signed("aborted", context, reason))
 
     return await context.change(service, decide)
 
 
-def _running(state: ServiceState) -> Rollout:
+def position(state: ServiceState) -> str:
+    """Given back as `seen`, it keeps an operation from a stage or hold that nobody looked at."""
+    stage = f"{state.running.id}/{state.running.step}" if state.running else ""
+    return f"{stage}/{state.hold.kind}/{state.hold.since.timestamp()}" if state.hold else stage
+
+
+def _running(state: ServiceState, seen: str | None = None) -> Rollout:
+    if seen not in (None, position(state)):
+        raise Refused("the rollout had moved on from what you were shown, so nothing was done")
     if not state.running:
         raise Refused(f"{state.service} has no rollout under way; it is {state.phase}")
     return state.running

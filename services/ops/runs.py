@@ -4,17 +4,16 @@ import asyncio
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from ..core import signing
 from ..core.errors import BadInput, NotFound, Refused
-from ..core.model.access import RIGHTS
+from ..core.model.access import RIGHTS, Role
 from ..core.model.manifest import Release
 from ..core.model.policy import Policy
 from ..core.model.report import Report, RowResult
@@ -28,6 +27,7 @@ from ..gate.formats import FORMATS, privacy
 from ..gate.runs import Run, Runs
 from . import gate, releases, rollout
 from .context import Context
+from .effort import ROW, aside
 
 
 class Found(NamedTuple):
@@ -99,25 +99,18 @@ async def find(context: Context, service: str, id: str) -> Found:
 
 async def rows(context: Context, found: Found, start: int, limit: int) -> list[RowResult]:
     """Worst first."""
+    context.require("read")
     if not (found.run and found.report):
         return []
-    shown = _for_reader(context, found.report, found.run.results(start, limit))
+    shown = _for_reader(context.role, found.report, found.run.results(start, limit))
     return await asyncio.to_thread(lambda: list(shown))
 
 
-async def as_csv(context: Context, found: Found) -> IO[bytes]:
-    """A file that is gone once it is closed."""
+async def as_csv(context: Context, found: Found) -> bytes:
+    context.require("read")
     if not (found.run and (report := found.report)):
         raise NotFound(f"the console has no results for the rows of run {found.id}")
-    shown, folder = _for_reader(context, report, found.run.results()), found.run.folder
-
-    def written() -> IO[bytes]:
-        text = io.TextIOWrapper(TemporaryFile(dir=folder), "utf-8", newline="")  # noqa: SIM115
-        FORMATS["csv"](report, shown, text)
-        text.seek(0)
-        return text.detach()
-
-    return await asyncio.to_thread(written)
+    return await aside(report.rows * ROW, partial(_csv, context.role, report, found.run))
 
 
 async def choices(context: Context, service: str) -> Choices:
@@ -180,12 +173,17 @@ async def start_rollout(context: Context, service: str, id: str, *, retry: bool)
     release = report.candidate.release
     if await context.store.reports.on(service, release) != report:
         await gate.file(context, service, report)
-    return await rollout.start(context, service, release, retry=retry)
+    return await rollout.start(context, service, release, retry=retry, report=report.id)
 
 
-def _for_reader(context: Context, report: Report, all: Iterable[RowResult]) -> Iterator[RowResult]:
-    context.require("read")
-    if "operate" in RIGHTS[context.role]:
+def _csv(role: Role, report: Report, run: Run) -> bytes:
+    text = io.StringIO(newline="")
+    FORMATS["csv"](report, _for_reader(role, report, run.results()), text)
+    return text.getvalue().encode()
+
+
+def _for_reader(role: Role, report: Report, all: Iterable[RowResult]) -> Iterator[RowResult]:
+    if "operate" in RIGHTS[role]:
         return privacy.without_restricted_text(report, all)
     return privacy.without_text(report, all)
 

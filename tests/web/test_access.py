@@ -7,7 +7,7 @@ import aiohttp
 import pytest
 from fastapi.routing import iter_route_contexts
 from lastgood.console.web.site import create_site
-from lastgood.ops import tokens
+from lastgood.ops import review, rollout, tokens
 
 from ..support.documents import canary
 from ..support.system import TOKEN
@@ -117,9 +117,46 @@ async def test_signing_in_takes_a_token_that_can_read_and_leads_to_no_other_site
 
 
 async def test_a_button_from_an_earlier_stage_does_nothing(system, visitor):
-    operator, rollout = await visitor("operator"), (await system.status()).rollout
+    operator, id = await visitor("operator"), (await system.status()).rollout
 
-    await operator.send("POST", "/services/guard/rollout/abort", seen=f"{rollout}/7")
+    await operator.send("POST", "/services/guard/rollout/abort", seen=f"{id}/7")
 
     assert "had moved on" in await (await operator.send("GET", "/services/guard")).text()
     assert (await system.status()).state == "canary"
+
+
+async def test_a_button_ends_only_the_hold_that_its_page_showed(system, visitor):
+    operator, path = await visitor("operator"), "/services/guard"
+
+    async def shown():
+        page = await (await operator.send("GET", path)).text()
+        return re.search(r'name="seen" value="(.*?)"', page)[1]
+
+    await rollout.pause(system.ops, "guard", "lunch")
+    earlier = await shown()
+    await rollout.resume(system.ops, "guard")
+    await rollout.pause(system.ops, "guard", "an outage")
+
+    await operator.send("POST", f"{path}/rollout/resume", seen=earlier)
+    assert "an outage" in (await system.status()).hold
+    await operator.send("POST", f"{path}/rollout/resume", seen=await shown())
+    assert not (await system.status()).hold
+
+
+async def test_a_blank_reason_stops_no_kill(system, visitor):
+    operator = await visitor("operator")
+
+    await operator.send("POST", "/services/guard/kill", release="v2", reason=" ")
+
+    assert (await system.status()).reason == "v2 killed by operator: from the web console"
+
+
+async def test_a_review_page_that_is_left_open_is_dealt_nothing(visitor, monkeypatch):
+    operator, dealt, deal = await visitor("operator"), [], review.deal
+    monkeypatch.setattr(review, "deal", lambda *asked: dealt.append(asked) or deal(*asked))
+
+    await operator.send("GET", "/services/guard/review")
+    refreshed = await operator.send("GET", "/services/guard/review", {"X-Lastgood-Live": "1"})
+
+    assert "Kill v2" in await refreshed.text()
+    assert len(dealt) == 1

@@ -6,7 +6,7 @@ import json
 import re
 
 import pytest
-from lastgood.core.errors import BadInput, NotFound
+from lastgood.core.errors import BadInput, NotFound, Refused
 from lastgood.core.model.dataset import Row
 from lastgood.core.whereabouts import data_path
 from lastgood.datasets.chores import Upload
@@ -17,6 +17,7 @@ from lastgood.ops import datasets, tokens
 from playwright.async_api import expect
 
 from ..support.browser import MARKUP, PHONE, browsing
+from ..support.waiting import until
 
 
 @pytest.fixture
@@ -170,3 +171,22 @@ async def test_a_large_dataset_pages_in_order_and_forgets_a_purged_row_at_once(s
     file = Upload("more.csv", b"prompt,expected\nhello,maybe")
     with pytest.raises(BadInput, match="csv:2: unknown label 'maybe'"):
         await datasets.upload(system.ops, "big", file, Options())
+
+
+async def test_the_list_does_not_wait_for_a_large_dataset_to_be_counted(system, library):
+    library.save("big", [Row(id=f"r{n}", input="long " * 2_000) for n in range(40)], "a test")
+
+    async def counted():
+        [one] = await datasets.listed(system.ops)
+        return one.index
+
+    assert await counted() is None
+    assert (await until(counted)).is_too_small
+
+
+async def test_ticks_in_one_version_remove_nothing_from_another(system, library):
+    seen = library.save("golden", [Row(id="r0", input="old")], "a test").digest
+    library.save("golden", [Row(id="r0", input="new"), Row(id="r1", input="more")], "a test")
+
+    with pytest.raises(Refused, match="had changed"):
+        await datasets.remove(system.ops, "golden", ["r0"], seen)

@@ -2,7 +2,7 @@
 
 import re
 
-from lastgood.ops import review, tokens
+from lastgood.ops import kill, review, rollout, tokens
 from playwright.async_api import expect
 
 from ..support.browser import MARKUP, PHONE, browsing
@@ -52,7 +52,7 @@ async def test_an_operator_signs_in_watches_a_rollout_advance_steers_it_and_kill
         await page.keyboard.type(MARKUP)
         await page.keyboard.press("Enter")
 
-        await expect(page.locator("#news")).to_contain_text(f"v2 killed by api: {MARKUP}")
+        await expect(page.locator("#news")).to_contain_text(f"v2 killed by web console: {MARKUP}")
         await expect(page.locator(".tiles")).to_contain_text(
             re.compile(r"Time to restore\s*[\d.]+ ms")
         )
@@ -114,3 +114,28 @@ async def test_a_page_that_has_lost_its_connection_says_so(system, console):
 
         await tokens.revoke(system.ops, "wall")
         await expect(page.get_by_label("Token")).to_be_visible()
+
+
+async def test_keys_meant_for_a_candidate_do_not_kill_the_stable_release(system, console):
+    await system.service(stages=canary(5), drill=False)
+    await system.roll_out("v2")
+    await rollout.approve(system.ops, "guard", early=True)
+    await system.roll_out("v3")
+
+    async with browsing(console, path="/services/guard") as page:
+        await page.get_by_role("button", name="Abort").click()
+        await page.get_by_role("button", name="Abort it").click()
+        await expect(page.locator("#news")).to_contain_text("aborted by web console")
+        await rollout.start(system.ops, "guard", "v3")
+        await expect(page.get_by_role("button", name="Kill v3")).to_be_visible()
+        await expect(page.get_by_role("status")).to_have_count(0)  # It said "aborted".
+        await kill.kill(system.ops, "guard", "v3", "someone was quicker")
+
+        await page.get_by_role("button", name="Kill v2").press("Enter")
+        await page.keyboard.press("Enter")
+        await expect(page.get_by_label("I mean v2")).to_be_focused()
+        assert (await system.status()).stable == "v2"
+
+        await page.keyboard.press("Space")
+        await page.get_by_role("button", name="Kill it now").click()
+        await expect(page.get_by_role("status")).to_contain_text("v2 killed; v1 is stable")

@@ -13,7 +13,7 @@ from aiohttp import web
 from lastgood.core import signing
 from lastgood.core.model.report import Report
 from lastgood.gate.runs import Runs
-from lastgood.ops import jobs, tokens
+from lastgood.ops import effort, jobs, rollout, tokens
 from playwright.async_api import expect
 
 from ..support import documents
@@ -163,7 +163,26 @@ async def test_only_the_latest_full_passing_fresh_run_starts_a_rollout(system, d
     assert "8 d old" in await refusal(old)
 
 
-async def test_rows_keep_their_privacy_on_the_page_and_in_the_download(system, desk, visitor):
+async def test_a_run_that_lapses_as_its_button_is_pressed_starts_nothing_ungated(
+    system, desk, visitor, monkeypatch
+):
+    await system.release("v2", by_prompt)
+    run, start = await gated(desk, "v2"), rollout.start
+
+    async def overtaken(*arguments, **options):
+        await system.apply(policies=[documents.policy(gate={"required": False, "floor": 0.99})])
+        return await start(*arguments, **options)
+
+    monkeypatch.setattr(rollout, "start", overtaken)
+    await visitor.send("POST", f"{RUNS}/{run}/rollout")
+
+    assert f"gate run {run} no longer stands" in await text(visitor, f"{RUNS}/{run}")
+    assert (await system.status()).state == "idle"
+
+
+async def test_rows_keep_their_privacy_on_the_page_and_in_the_download(
+    system, desk, visitor, monkeypatch
+):
     await system.release("v2", lambda call: "warn" if by_prompt(call) == "block" else "allow")
     path = f"{RUNS}/{await gated(desk, 'v2')}"
 
@@ -175,9 +194,10 @@ async def test_rows_keep_their_privacy_on_the_page_and_in_the_download(system, d
     assert "hostile 0" in page
     assert not any(word in page + download for word in ("secret", "unseen"))
 
+    monkeypatch.setattr(effort, "LIGHT", 0)  # Now another process writes the file.
     await visitor.sign_in((await tokens.create(system.ops, "wall", "viewer")).secret)
     seen = await text(visitor, path) + await text(visitor, f"{path}/rows.csv")
-    assert "r0" in seen
+    assert "\nr0," in seen
     assert "hostile" not in seen
 
 

@@ -166,9 +166,10 @@ async def remove(
     visit: Visitor,
     name: str,
     ids: Annotated[list[str] | None, Form(alias="id")] = None,
+    seen: Text = "",
 ) -> Response:
     back = f"/datasets/{quote(name)}?{visit.request.url.query}".rstrip("?")
-    return await visit.attempt(back, datasets.remove(visit.context, name, ids or ()))
+    return await visit.attempt(back, datasets.remove(visit.context, name, ids or (), seen))
 
 
 async def _form(visit: Visit, way: Way, typed: Typed, problem: str = "") -> Response:

@@ -13,9 +13,6 @@ from ...core.model.state import ServiceState
 from ...ops import report
 from .visit import Visit
 
-LIVE_HEADER = "X-Lastgood-Live"
-"""Sent by a page that is refreshing itself."""
-
 
 def _moment(at: datetime) -> str:
     at = at.astimezone(UTC)
@@ -51,7 +48,7 @@ async def page(
 ) -> Response:
     """A service's pages all have its tabs and its kill button."""
     state = await report.state_of(visit.context, service) if service else None
-    note = None if LIVE_HEADER in visit.request.headers else await visit.note()
+    note = None if visit.is_refresh else await visit.note()
     target = state and _target(state)
     return render(
         template, visit=visit, service=service, state=state, note=note, target=target, **values

@@ -20,8 +20,9 @@ router = APIRouter(prefix="/services/{service}/review")
 @router.get("")
 async def show(visit: Visitor, service: Name, slice: str | None = None) -> Response:
     visit.context.require("operate")
-    has_rollout = (await report.state_of(visit.context, service)).rollout
-    turn = await review.deal(visit.context, service, slice or None) if has_rollout else None
+    # A tab left open refreshes its kill button, and must not keep an item from other reviewers.
+    deals = not visit.is_refresh and (await report.state_of(visit.context, service)).rollout
+    turn = await review.deal(visit.context, service, slice or None) if deals else None
     return await page(visit, "review.html", service, turn=turn, slice=slice)
 
 

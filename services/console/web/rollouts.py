@@ -4,12 +4,10 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Query, Response
 
-from ...core.errors import LastgoodError, Refused
+from ...core.errors import LastgoodError
 from ...core.model.base import Name
 from ...core.model.slicing import OVERALL
-from ...core.model.status import Outcome
 from ...ops import kill, report, rollout
-from ..api import Reason
 from . import board, charts
 from .render import page
 from .visit import Visitor
@@ -17,6 +15,7 @@ from .visit import Visitor
 router = APIRouter()
 
 _DECISIONS = 50
+_REASON = 2_000
 
 
 @router.get("/")
@@ -41,6 +40,7 @@ async def show(
         service,
         status=status,
         at=seen.at,
+        position=rollout.position(seen.state),
         health=board.health(status),
         steps=board.timeline(seen),
         incident=board.incident(seen),
@@ -61,16 +61,8 @@ async def steer(
     verb: Literal["pause", "resume", "approve", "abort"],
     seen: Annotated[str, Form()],
 ) -> Response:
-    async def as_seen() -> Outcome:
-        running = (await report.state_of(visit.context, service)).running
-        if not running or seen != f"{running.id}/{running.step}":
-            raise Refused(
-                "the rollout had moved on from what that page showed, so nothing was done"
-            )
-        outcome: Outcome = await getattr(rollout, verb)(visit.context, service)
-        return outcome
-
-    return await visit.attempt(f"/services/{service}", as_seen())
+    steering = getattr(rollout, verb)(visit.context, service, seen=seen)
+    return await visit.attempt(f"/services/{service}", steering)
 
 
 @router.post("/services/{service}/kill")
@@ -78,10 +70,11 @@ async def kill_release(
     visit: Visitor,
     service: Name,
     release: Annotated[Name, Form()],
-    reason: Annotated[Reason, Form()] = "from the web console",
+    reason: Annotated[str, Form()] = "",
     force: Annotated[bool, Form()] = False,
 ) -> Response:
-    back = f"/services/{service}"
+    # No fault in a reason may stop a kill.
+    back, reason = f"/services/{service}", reason.strip()[:_REASON] or "from the web console"
     try:
         proof = await kill.kill(visit.context, service, release, reason, force=force)
     except LastgoodError as error:

@@ -1,11 +1,10 @@
 """The pages for gate runs."""
 
-from collections.abc import Iterator, Mapping
-from typing import IO, Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Form, Query, Response
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict
 
 from ...core.errors import LastgoodError, NotFound, Refused
@@ -128,8 +127,8 @@ async def signed_report(visit: Visitor, service: Name, id: Name) -> Response:
 
 @router.get("/{id}/rows.csv")
 async def every_row(visit: Visitor, service: Name, id: Name) -> Response:
-    file = await runs.as_csv(visit.context, await runs.find(visit.context, service, id))
-    return StreamingResponse(_chunks(file), 200, _saved_as(f"{id}.csv"), "text/csv")
+    data = await runs.as_csv(visit.context, await runs.find(visit.context, service, id))
+    return Response(data, 200, _saved_as(f"{id}.csv"), "text/csv")
 
 
 @router.post("/{id}/resume")
@@ -177,9 +176,3 @@ def _paging(start: int, size: int, total: int) -> dict[str, Any]:
 
 def _saved_as(name: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{quote(name)}"'}
-
-
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        while chunk := file.read(1 << 18):
-            yield chunk

@@ -17,6 +17,7 @@ from ...ops.context import Context
 from ..guard import Keyring
 
 COOKIE = "lastgood_session"
+_LIVE_HEADER = "X-Lastgood-Live"
 
 Tone = Literal["good", "warn", "bad"]
 
@@ -51,6 +52,11 @@ class Visit:
     def sessions(self) -> Sessions:
         return Sessions(self.context.store.redis)
 
+    @property
+    def is_refresh(self) -> bool:
+        """Whether a page is keeping its live parts current, rather than a person opening it."""
+        return _LIVE_HEADER in self.request.headers
+
     def may(self, right: Right) -> bool:
         """Only for hiding a control. The operation checks for itself."""
         return right in RIGHTS[self.context.role]
@@ -77,7 +83,8 @@ async def context_for(request: Request, credentials: Credentials) -> Context:
     keyring: Keyring = request.app.state.keyring
     identity = await keyring.identify(credentials.secret, "ask an admin for another")
     anyone: Context = request.app.state.context
-    context = replace(anyone, actor=identity.actor(credentials.name), role=identity.role)
+    claimed = credentials.name or identity.name or "web console"
+    context = replace(anyone, actor=identity.actor(claimed), role=identity.role)
     context.require("read")
     return context
 

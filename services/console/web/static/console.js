@@ -11,7 +11,8 @@ function morph(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  if (old.isEqualNode(fresh)) return;
+  // What someone is about to confirm must not change under them.
+  if (old.isEqualNode(fresh) || old.matches(":popover-open")) return;
   for (const { name } of [...old.attributes]) {
     if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
@@ -35,10 +36,11 @@ async function refresh() {
     return;
   }
   for (const region of document.querySelectorAll("[data-live]")) {
-    // What someone is about to confirm must not change under them.
     const fresh = page.getElementById(region.id);
-    if (fresh && !region.querySelector(":popover-open")) morph(region, fresh);
+    if (fresh && !region.querySelector("#kill:popover-open")) morph(region, fresh);
   }
+  // The title says how things stand, so word of an earlier success is now out of date.
+  if (document.title !== page.title) document.querySelector("main > .notice.good")?.remove();
   document.title = page.title;
   freshAt = Date.now();
   trouble = "";
@@ -50,7 +52,7 @@ function showFreshness() {
   const text = `Not live. These figures are from ${since} UTC. ${trouble || "Trying to reach the console."}`;
   if (stale && banner.textContent !== text) banner.textContent = text;
   banner.hidden = !stale;
-  document.getElementById("pulse").hidden = stale;
+  document.getElementById("pulse").hidden = stale || !document.querySelector("main [data-live]");
   document.body.classList.toggle("is-stale", stale);
 }
 
