@@ -5,7 +5,7 @@ from lastgood.core.errors import NotFound, Refused
 from lastgood.core.model.dataset import Row
 from lastgood.core.whereabouts import data_path
 from lastgood.datasets.library import Library
-from lastgood.ops import proposals, writers
+from lastgood.ops import proposals, tokens, writers
 from lastgood.refine.proposals import Proposals
 from playwright.async_api import expect
 
@@ -73,6 +73,14 @@ async def test_an_operator_refines_a_prompt_accepts_it_and_generates_cases(syste
         await button("Generate").click()
         await page.get_by_role("link", name="See the dataset").click(timeout=60_000)
         await expect(page.locator("#rows tbody tr", has_text="model-labelled")).to_have_count(20)
+
+        await page.goto(f"/sign-in?next=/services/guard/releases/proposals/{found.id}")
+        await page.get_by_label("Token").fill(
+            (await tokens.create(system.ops, "wall", "viewer")).secret
+        )
+        await button("Sign in").click()
+        await expect(page.locator("main")).to_contain_text("only for operators")
+        await expect(page.locator("main")).not_to_contain_text(MARKUP)
 
 
 async def test_a_model_is_a_registered_name_whose_credential_the_policy_binds(system):
