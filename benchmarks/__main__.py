@@ -16,6 +16,7 @@ from lastgood.runtime.local_kafka import LocalKafka
 
 from . import (
     audit,
+    commands,
     critical,
     delay,
     frozen,
@@ -23,7 +24,9 @@ from . import (
     gateway,
     kill,
     pages,
+    releases,
     slow_model,
+    soak,
     streams,
     workers,
 )
@@ -39,9 +42,15 @@ ON_KAFKA: dict[str, tuple[KafkaPart, ...]] = {
     "gateway": (gateway.run, streams.run),
     "critical": (critical.run,),
     "kill": (kill.run,),
+    "soak": (soak.run,),
 }
-ALONE: dict[str, tuple[Part, ...]] = {"gate": (gate.run, audit.run), "pages": (pages.run,)}
-BENCHMARKS = [*ON_KAFKA, *ALONE]
+ALONE: dict[str, tuple[Part, ...]] = {
+    "gate": (gate.run, audit.run),
+    "pages": (pages.run,),
+    "releases": (releases.run,),
+    "commands": (commands.run,),
+}
+BENCHMARKS = sorted([*ON_KAFKA, *ALONE], key="soak".__eq__)
 
 
 @contextmanager

@@ -10,7 +10,6 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import aiohttp
-import uvloop
 from lastgood.console import service as console
 from lastgood.core.background import background
 from lastgood.core.bus.seal import Seal, new_key
@@ -123,12 +122,3 @@ async def run() -> AsyncIterator[Figure]:
                     yield Figure(f"{question[0]}, median", median(times), "ms", at_most=200)
                     yield Figure(f"{question[0]}, slowest", max(times), "ms", at_most=200)
                 yield Figure("releases: the loop's longest pause", 1_000 * max(pauses), "ms")
-
-
-async def _print() -> None:
-    async for figure in run():
-        print(figure, flush=True)
-
-
-if __name__ == "__main__":
-    uvloop.run(_print())

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 
 from ..canary import incidents
 from ..canary.situation import Situation
@@ -21,7 +22,7 @@ from ..core.words import suggestion
 from ..datasets.library import Library
 from ..judge.trust import standing, why_untrusted
 from ..review import blind, rows
-from . import judges
+from . import effort, judges
 from .context import Context
 
 _ROUND = 50
@@ -92,7 +93,13 @@ async def as_rows(context: Context, service: str) -> list[Row]:
 async def keep(context: Context, service: str, dataset: str) -> Outcome:
     """Adds the rows to a dataset in the console's own data folder."""
     found, library = await as_rows(context, service), Library(data_path() / "datasets")
-    return Outcome(message=(await asyncio.to_thread(rows.add, library, dataset, found))[1])
+    entry = (await asyncio.to_thread(library.latest)).get(dataset)
+    size = effort.ROW * (entry.rows if entry else 0)
+    return Outcome(message=await effort.aside(size, partial(_add, library, dataset, found)))
+
+
+def _add(library: Library, dataset: str, found: list[Row]) -> str:
+    return rows.add(library, dataset, found)[1]
 
 
 async def _check_trust(context: Context, service: str, name: str) -> None:
