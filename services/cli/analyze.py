@@ -2,17 +2,14 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from ..core.errors import BadInput, Unavailable
 from .options import Json
-from .output import harmless
-
-if TYPE_CHECKING:
-    from ..core.model.manifest import Release
+from .output import mention
 
 _COUNT = Parameter(validator=Number(gte=0))
 
@@ -50,10 +47,11 @@ def analyze(
     from . import analyze_views as views
     from .dataset_options import library
     from .gate_steps import runs
+    from .gate_subject import model_in
 
     if unblind and model:
         raise BadInput("--unblind prints only the key, so it takes no --model")
-    reader = _release_in(model) if model else None
+    reader = model_in(model) if model else None
     found = runs().find(run)
     rows = library().version(found.setup.dataset_digest)
     analysis, key = analyze(found, rows, seed=seed, wins=wins)
@@ -69,13 +67,5 @@ def analyze(
         labels = uvloop.run(label(analysis, reader, max_calls, found.setup.policy.redact))
     views.show(analysis, labels, examples, as_json)
     if labels and labels.fault:
-        print(harmless(f"some cases have no label: {labels.fault}"), file=sys.stderr)
+        mention(f"some cases have no label: {labels.fault}")
         sys.exit(Unavailable.exit_code)
-
-
-def _release_in(file: Path) -> "Release":
-    from ..core.files.loader import load
-
-    if len(found := load([file]).releases) != 1:
-        raise BadInput(f"--model needs a file with one manifest, and {file} holds {len(found)}")
-    return found[0]

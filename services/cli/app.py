@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
 from ..core.errors import BadInput
 from . import (
@@ -28,30 +28,43 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-_COMMANDS: list[Callable[..., None]] = [
-    run.demo, scaffold.init, run.up, run.serve,
-    operate.apply, operate.adopt, operate.status, operate.history,
-    operate.disagreements, review.review, plan.plan,
-    releases.releases, releases.diff, refine.refine,
-    oncall.drill, oncall.export, oncall.restore,
-]  # fmt: skip
-for order, command in enumerate(_COMMANDS):
-    app.command(command, sort_key=order)
-app.command(dataset.app)
-app.command(gate.app)
-app.command(judge.app)
-app.command(rollout.app)
-app.command(token.app)
-app.command(alerts.app)
 
 
-@app.command(sort_key=len(_COMMANDS))
 def kill() -> None:
-    """Kill a release, and restore the last good one."""
+    """Roll back: kill a release, and restore the last good one."""
     raise BadInput("options go after the command: lastgood kill SERVICE --reason TEXT")
 
 
+_GROUPS: dict[str, list[App | Callable[..., None]]] = {
+    "Get started": [run.demo, scaffold.init, run.up, operate.apply, operate.adopt],
+    "Ship a release": [gate.app, plan.plan, rollout.app, operate.status, kill],
+    "Look closer": [
+        operate.history, operate.disagreements, review.review, releases.releases, releases.diff,
+    ],
+    "Improve quality": [dataset.app, judge.app, refine.refine],
+    "Run in production": [
+        run.serve, token.app, alerts.app, oncall.drill, oncall.export, oncall.restore,
+    ],
+}  # fmt: skip
+for place, (title, commands) in enumerate(_GROUPS.items()):
+    group = Group(title, sort_key=place)
+    for order, command in enumerate(commands):
+        if isinstance(command, App):
+            command.group, command.sort_key = group, order
+            app.command(command)
+        else:
+            app.command(command, group=group, sort_key=order)
+app["--help"].group = app["--version"].group = Group("Options", sort_key=len(_GROUPS))
+
+_INSTEAD = {
+    "rollback": "to roll back, run `lastgood kill SERVICE --reason TEXT`",
+    "promote": "a rollout promotes its release; see `lastgood rollout --help`",
+}
+
+
 def run_command(arguments: Sequence[str]) -> None:
+    if arguments and arguments[0] in _INSTEAD:
+        raise BadInput(f"there is no command '{arguments[0]}': {_INSTEAD[arguments[0]]}")
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:

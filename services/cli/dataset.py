@@ -23,7 +23,7 @@ from .dataset_options import (
 )
 from .generate import generate
 from .options import Actor, Json
-from .output import harmless, print_json, say
+from .output import mention, print_json, say
 
 Why = Annotated[str | None, Parameter(help="Why, for the list of versions.")]
 
@@ -114,7 +114,7 @@ def export(
         sys.stdout.buffer.write(result.data)
         sys.stdout.buffer.flush()
         for note in notes:
-            print(harmless(note), file=sys.stderr)
+            mention(note)
 
 
 @app.command(name="list", sort_key=2)

@@ -1,4 +1,4 @@
-"""The `lastgood gate` commands. gate_steps does the work, and is slow to import."""
+"""The `lastgood gate` commands. The modules that do their work are slow to import."""
 
 import sys
 from pathlib import Path
@@ -55,18 +55,20 @@ def run(
     trials
         Ask each row this many times; by default as the policy says.
     """
-    from . import gate_steps as steps
+    from . import gate_results, gate_steps, gate_subject
 
-    steps.check_writable(outputs)
-    subject = steps.with_changes(steps.subject_from(source, service, release, actor), trying)
-    bench = steps.bench(actor)
+    gate_results.check_writable(outputs)
+    subject = gate_subject.with_changes(
+        gate_subject.subject_from(source, service, release, actor), trying
+    )
+    bench = gate_steps.bench(actor)
     begun = bench.begin(
-        subject, steps.opened(dataset, reading, subject), "smoke" if smoke else "full", trials
+        subject, gate_steps.opened(dataset, reading, subject), "smoke" if smoke else "full", trials
     )
     if not source.files:
         begun.run.mark_for_server()
-    done = steps.finish(bench, begun, pace)
-    _exit(steps.present(done, outputs, file_as=None if source.files else actor or ""))
+    done = gate_steps.finish(bench, begun, pace)
+    _exit(gate_results.present(done, outputs, file_as=None if source.files else actor or ""))
 
 
 @app.command(sort_key=1)
@@ -74,12 +76,14 @@ def resume(
     run: str, /, *, pace: Pace = POLICY_PACE, outputs: Outputs = TERMINAL, actor: Actor = None
 ) -> None:
     """Go on with a run that was cut short, asking only what has no answer yet."""
-    from . import gate_steps as steps
+    from . import gate_results, gate_steps
 
-    steps.check_writable(outputs)
-    bench = steps.bench(actor)
-    done = steps.finish(bench, bench.reopen(bench.runs.find(run)), pace)
-    _exit(steps.present(done, outputs, file_as=(actor or "") if done.is_for_server else None))
+    gate_results.check_writable(outputs)
+    bench = gate_steps.bench(actor)
+    done = gate_steps.finish(bench, bench.reopen(bench.runs.find(run)), pace)
+    _exit(
+        gate_results.present(done, outputs, file_as=(actor or "") if done.is_for_server else None)
+    )
 
 
 @app.command(sort_key=2)
@@ -108,37 +112,41 @@ def regrade(
     calibration
         A judge's calibration, in place of the latest. Repeatable.
     """
-    from . import gate_steps as steps
+    from . import gate_results, gate_steps, gate_subject
 
-    steps.check_writable(outputs)
-    bench = steps.bench(actor)
+    gate_results.check_writable(outputs)
+    bench = gate_steps.bench(actor)
     earlier = bench.runs.find(run)
-    subject = steps.with_changes(
-        steps.as_it_stands(earlier, files, calibration, actor), Trying(threshold=threshold)
+    subject = gate_subject.with_changes(
+        gate_subject.as_it_stands(earlier, files, calibration, actor), Trying(threshold=threshold)
     )
-    rows = steps.opened(dataset, reading, subject) if dataset else bench.dataset_of(earlier)
+    rows = gate_steps.opened(dataset, reading, subject) if dataset else bench.dataset_of(earlier)
     done = bench.regrade(earlier, subject, rows)
     if earlier.is_for_server and not files:
         done.mark_for_server()
-    _exit(steps.present(done, outputs, file_as=(actor or "") if done.is_for_server else None))
+    _exit(
+        gate_results.present(done, outputs, file_as=(actor or "") if done.is_for_server else None)
+    )
 
 
 @app.command(sort_key=3)
 def show(run: str, /, *, outputs: Outputs = TERMINAL) -> None:
     """Show a run's results, found by its id or any part of it."""
-    from . import gate_steps as steps
+    from . import gate_results, gate_steps
 
-    steps.present(steps.runs().find(run), outputs)
+    gate_results.present(gate_steps.runs().find(run), outputs)
 
 
 @app.command(name="list", sort_key=4)
 def list_runs(service: str | None = None, /, *, as_json: Json = False) -> None:
     """List the runs in the data folder, newest first."""
-    from . import gate_steps as steps
+    from . import gate_steps
     from .gate_tables import listing
 
     runs = [
-        (one, one.report) for one in steps.runs() if service in (None, one.setup.policy.service)
+        (one, one.report)
+        for one in gate_steps.runs()
+        if service in (None, one.setup.policy.service)
     ]
     reports = [report for _, report in runs if report]
     unfinished = [one.id for one, _ in runs if not one.has_all_answers]

@@ -20,18 +20,20 @@ from ..judge.labels import Labelled
 from ..judge.measures import Trial
 from ..judge.model import Model
 from ..runtime.data_dir import DataDir
-from . import gate_steps
+from . import gate_results
 from .connect import actor_name, console
 from .gate_options import Outputs
-from .gate_steps import _mention, _policy_in, _progress_bar
+from .gate_subject import policy_in, signing_keys
 from .judge import LabelsFile
 from .judge_labels import read_labels
+from .output import mention
+from .progress import progress_bar
 
 read = calibrations.read
 
 
 def check_writable(out: Path | None) -> None:
-    gate_steps.check_writable(Outputs(report=out))
+    gate_results.check_writable(Outputs(report=out))
 
 
 def judges(service: str, files: Sequence[Path], actor: str | None) -> list[Judge]:
@@ -42,7 +44,7 @@ def judges(service: str, files: Sequence[Path], actor: str | None) -> list[Judge
             raise Unavailable(f"{error}\nWith --files FOLDER, no server is needed.") from None
         return [Judge.model_validate_json(json.dumps(one)) for one in found]
     bundle, kept, listed = load(files), calibrations.Calibrations(DataDir().path), []
-    for name, spec in _policy_in(bundle, service).judges.items():
+    for name, spec in policy_in(bundle, service).judges.items():
         models = {
             digest(one): one
             for one in bundle.releases
@@ -67,10 +69,10 @@ def calibrated(
     judge: Judge, file: LabelsFile, concurrency: int, max_spend: float, actor: str | None
 ) -> tuple[Judge, list[Trial]]:
     """The judge with a new, signed calibration."""
-    keys = gate_steps.bench(actor).keys
+    keys = signing_keys()
     rows, notes = read_labels(file, judge.spec)
     for note in notes:
-        _mention(note)
+        mention(note)
     model, trials = None, calibrate.recorded(rows)
     if not file.recorded:
         try:
@@ -92,7 +94,7 @@ async def _ask(
     async with Session() as session:
         # One row that fails stops the run, so it is worth waiting out a long rate limit.
         grader = ModelGrader.of(session, judge.name, judge.spec, judge.model, retries=5)
-        with _progress_bar(judge.name) as progress:
+        with progress_bar(judge.name) as progress:
             return grader.model, await calibrate.asked(
                 grader, rows, concurrency=concurrency, max_spend=max_spend, progress=progress
             )
@@ -108,7 +110,7 @@ def keep(judge: Judge, out: Path | None, actor: str | None, *, on_server: bool) 
         calibrations.write(made, out)
     if kept and on_server:
         try:
-            _mention(file(made, actor)["message"])
+            mention(file(made, actor)["message"])
         except LastgoodError as error:
             again = f"`lastgood judge file {kept}` tries again"
             raise Unavailable(f"the server does not have it yet: {error}\n{again}") from None

@@ -14,6 +14,10 @@ def harmless(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\n\u3000" else ascii(c)[1:-1] for c in text)
 
 
+def mention(note: str) -> None:
+    print(harmless(note), file=sys.stderr)
+
+
 def print_json(reply: Any) -> None:
     print(json.dumps(reply, indent=2), flush=True)
 
@@ -26,7 +30,7 @@ def say(reply: dict[str, Any], as_json: bool) -> None:
 
 
 def _complain(error: LastgoodError, as_json: bool) -> None:
-    print(harmless(str(error)), file=sys.stderr)
+    mention(str(error))
     if as_json:
         print_json(problem_details(error.status, str(error)))
 

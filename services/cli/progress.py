@@ -36,6 +36,14 @@ def progress(*, logs_steps: bool = True) -> Iterator[Show]:
 
 
 @contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """For work of one step."""
+    with progress(logs_steps=False) as show:
+        show(title, 0, 0)
+        yield lambda done, total: show(title, done, total)
+
+
+@contextmanager
 def _bar() -> Iterator[Show | None]:
     if not sys.stderr.isatty():
         yield None

@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 from ..core.errors import BadInput, LastgoodError, Unavailable
-from ..core.files.loader import load
 from ..core.files.writer import write_release
 from ..core.model.manifest import Release, as_written
 from ..gate.setup import Subject
@@ -15,7 +14,7 @@ from ..runtime.data_dir import DataDir
 from . import refine_views as views
 from .connect import actor_name, console
 from .gate_options import Source
-from .gate_steps import subject_from
+from .gate_subject import model_in, subject_from
 from .output import harmless, print_json
 
 
@@ -34,9 +33,7 @@ def writer(
     if "/" not in model and path.suffix.lower() not in (".yaml", ".yml", ".json"):
         named = subject(about.policy.service, model, files, actor)
         return Writer(named.candidate, about.policy, budget)
-    if len(found := load([path]).releases) != 1:
-        raise BadInput(f"--model: {model} must hold one manifest, and it holds {len(found)}")
-    return Writer(found[0], None, budget)
+    return Writer(model_in(path), None, budget)
 
 
 def settle(

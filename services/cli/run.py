@@ -3,15 +3,20 @@
 import os
 import signal
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter, validators
 
+from ..core.errors import Unavailable
 from ..core.whereabouts import data_path
 from .connect import console
-from .output import say
+from .output import mention, say
+
+if TYPE_CHECKING:
+    from ..core.model.manifest import Release
 
 Host = Annotated[str, Parameter(help="The address to listen on.")]
 Only = Annotated[
@@ -66,7 +71,7 @@ def up(
     from ..runtime.stack import running
 
     logs.configure("up")
-    bundle = load(paths).model_dump(mode="json", exclude_unset=True)
+    bundle = load(paths)
     _stop_on_signals()
     with (
         suppress(KeyboardInterrupt),
@@ -81,7 +86,11 @@ def up(
     ):
         client = replace(console(), url=stack.console_url)
         if paths:
-            say(client.post("apply", **bundle), as_json=False)
+            say(
+                client.post("apply", **bundle.model_dump(mode="json", exclude_unset=True)),
+                as_json=False,
+            )
+        _mention_missing_secrets(bundle.releases)
         for status in client.get("services"):
             if not status["stable"]:
                 print(f"{status['service']} needs `lastgood adopt {status['service']} RELEASE`")
@@ -132,6 +141,17 @@ def serve(
         from ..runtime.serve import serve
 
         serve(name, listener, only)
+
+
+def _mention_missing_secrets(releases: Iterable["Release"]) -> None:
+    from ..core.upstream.credentials import secret_of
+
+    for release in releases:
+        try:
+            if release.manifest.credential:
+                secret_of(release)
+        except Unavailable as error:
+            mention(f"{error}; it can serve nobody until you export that and start `up` again")
 
 
 def _stop_on_signals() -> None:

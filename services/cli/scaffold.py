@@ -62,7 +62,8 @@ def init(
     Parameters
     ----------
     upstream
-        The base URL of the release that serves today; for an LLM, by default its provider's.
+        The base URL of the release that serves today, without the endpoint's path.
+        For an LLM, by default its provider's.
     openai
         For an application that calls OpenAI's API, or any server that speaks it.
     anthropic
@@ -102,6 +103,7 @@ def init(
         }
     quoted = {name: json.dumps(value) for name, value in values.items()}
     quoted |= _FOUR_VERDICTS if four_verdicts else _LABELS
+    quoted["limit"] = "max_tokens: 1024, " * anthropic
     try:
         folder.mkdir(exist_ok=True)
         for template, path in targets.items():
@@ -115,7 +117,14 @@ def init(
         raise BadInput(f"cannot write into {folder}: {error.strerror}") from None
     written = [str(path) for path in targets.values()]
     steps = [f"lastgood up {folder}", f"lastgood adopt {service} {release}"]
-    closing = []
+    closing = [f"Send your traffic to http://127.0.0.1:8080/{service}/"]
+    guesses = [
+        "Make these match your service first, since a manifest never changes once applied:",
+        f"  routes    it will be called at POST {(upstream or '').rstrip('/')}/v1/check",
+        "  unit      the header X-User-Id names the user",
+        "  verdicts  its labels, and the manifest's `verdict`, which finds one in an answer",
+        "Then run:",
+    ]
     if provider:
         data = DataDir()
         data.secret("client_keys", new_client_key)
@@ -124,7 +133,8 @@ def init(
             f"Give your client the base URL http://127.0.0.1:8080/{service}{provider.base_path}",
             f"and, as its API key, the one in {data.path / 'client_keys'}",
         ]
-    lines = [f"wrote {' and '.join(written)}", "Edit them, then run:", *(f"  {s}" for s in steps)]
+    editing = ["Edit them, then run:"] if provider else guesses
+    lines = [f"wrote {' and '.join(written)}", *editing, *(f"  {step}" for step in steps)]
     say({"message": "\n".join(lines + closing), "files": written}, as_json)
 
 

@@ -1,6 +1,5 @@
 """A real Apache Kafka broker on loopback, for trials and tests, from the Apache project's jars."""
 
-import fcntl
 import shutil
 import socket
 import subprocess
@@ -12,9 +11,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-import platformdirs
-
 from ..core.errors import Unavailable
+from .cache import installed
 from .child import Child, Server
 from .listener import listen
 
@@ -35,21 +33,18 @@ def jars() -> Path:
     """The folder of the broker's jars, which Maven resolves once into the user's cache."""
     if not shutil.which("java"):
         raise Unavailable("a local Kafka needs Java 17 or newer on PATH")
-    home = platformdirs.user_cache_path("lastgood") / f"kafka-{VERSION}"
-    home.mkdir(parents=True, exist_ok=True)
-    with (home / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (home / "complete").exists():
-            if not shutil.which("mvn"):
-                raise Unavailable("a local Kafka needs Maven (mvn) on PATH, to fetch its jars once")
-            print(f"Fetching Apache Kafka {VERSION} with Maven into {home}", file=sys.stderr)
-            (home / "pom.xml").write_text(_POM)
-            command = ["mvn", "--batch-mode", "--quiet", _COPY, "-DoutputDirectory=jars"]
-            maven = subprocess.run(command, cwd=home, capture_output=True, text=True)
-            if maven.returncode:
-                raise Unavailable(f"Maven could not fetch Kafka: {maven.stdout[:500]}")
-            (home / "complete").touch()
-    return home / "jars"
+    return installed(f"kafka-{VERSION}", _fetch) / "jars"
+
+
+def _fetch(home: Path) -> None:
+    if not shutil.which("mvn"):
+        raise Unavailable("a local Kafka needs Maven (mvn) on PATH, to fetch its jars once")
+    print(f"Fetching Apache Kafka {VERSION} with Maven into {home}", file=sys.stderr)
+    (home / "pom.xml").write_text(_POM)
+    command = ["mvn", "--batch-mode", "--quiet", _COPY, "-DoutputDirectory=jars"]
+    maven = subprocess.run(command, cwd=home, capture_output=True, text=True)
+    if maven.returncode:
+        raise Unavailable(f"Maven could not fetch Kafka: {maven.stdout[:500]}")
 
 
 def free_ports(n: int) -> list[int]:

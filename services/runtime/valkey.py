@@ -1,15 +1,13 @@
 """Finds a Redis server to embed, installing Valkey if the machine has none."""
 
-import fcntl
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import platformdirs
-
 from ..core.errors import Unavailable
+from .cache import installed
 
 VERSION = "9.1.0"
 
@@ -18,13 +16,7 @@ def executable() -> str:
     for name in ("valkey-server", "redis-server"):
         if (found := shutil.which(name)) and _major_version(found) >= 7:
             return found
-    prefix = platformdirs.user_cache_path("lastgood", ensure_exists=True) / f"valkey-{VERSION}"
-    with (prefix.parent / "valkey.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (prefix / "complete").exists():
-            _install(prefix)
-            (prefix / "complete").touch()
-    return str(prefix / "bin" / "valkey-server")
+    return str(installed(f"valkey-{VERSION}", _install) / "bin" / "valkey-server")
 
 
 def _major_version(server: str) -> int:

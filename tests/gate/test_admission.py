@@ -199,3 +199,24 @@ async def test_a_resumed_run_is_filed(desk, served):
     await desk.lastgood("gate", "resume", stopped.json["id"])
 
     assert (stopped.code, (await start(desk, release="v3")).code) == (1, 0)
+
+
+async def test_a_report_is_filed_though_its_reader_leaves_early(desk, served, monkeypatch):
+    def closed_pipe(*_):
+        raise SystemExit(1)  # As Rich ends after `| head`.
+
+    monkeypatch.setattr("lastgood.cli.gate_tables.show", closed_pipe)
+
+    await desk.lastgood("gate", "run", "guard", "v2", "--dataset=golden.jsonl")
+
+    assert (await start(desk)).code == 0
+
+
+async def test_a_run_before_any_adoption_says_why_it_has_no_baseline(desk, served):
+    for file in (desk.folder / "guard").iterdir():
+        file.write_text(file.read_text().replace('"guard"', '"other"'))
+    await desk.lastgood("apply", "guard")
+
+    ran = await desk.lastgood("gate", "run", "other", "v2", "--dataset=golden.jsonl")
+
+    assert (ran.code, "`lastgood adopt other RELEASE`" in ran.err) == (1, True)

@@ -22,6 +22,11 @@ budget: {calls_per_minute: 300, spend_per_day: 20}
 # What `lastgood gate run` asks of a release. With `required: true`, a rollout needs a pass.
 gate:
   required: false
+  # When you require it, pin the dataset too, or a pass on any rows will do.
+  # `lastgood dataset versions NAME` shows the digest.
+  # dataset: 3fa2c1d4e5f6
+  # A row names no model. Give the request as your application sends it, with "$input" for the text.
+  # body: {model: your-model, ${limit}messages: [{role: user, content: "$input"}]}
   floor: 0.93
   slice_floor: 0.88
   margin: 0.01

@@ -4,10 +4,11 @@ service: $service
 # These requests are split, mirrored and judged. All others go to the stable release.
 routes: [POST /v1/check]
 
-# Keeps each user on one release. A request that lacks it stays on the stable one.
+# Keeps each user on one release. A request that lacks it stays on the stable one,
+# so if your requests name no user, delete this line.
 unit: header:X-User-Id
 
-# Mildest first.
+# Your service's own labels, mildest first.
 verdicts: $verdicts
 
 # Each slice is judged on its own, and a critical one must be shown healthy.
@@ -17,6 +18,11 @@ verdicts: $verdicts
 # What `lastgood gate run` asks of a release. With `required: true`, a rollout needs a pass.
 gate:
   required: false
+  # When you require it, pin the dataset too, or a pass on any rows will do.
+  # `lastgood dataset versions NAME` shows the digest.
+  # dataset: 3fa2c1d4e5f6
+  # The request that your service expects, with "$input" for a row's text.
+  # body: {prompt: "$input"}
   floor: 0.93
   slice_floor: 0.88
   margin: 0.01
