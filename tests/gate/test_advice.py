@@ -11,6 +11,6 @@ async def test_when_no_call_works_it_shows_what_was_sent_and_no_row(desk, status
     err = (await desk.gate()).err
 
     assert "No call to v2 worked" in err
-    assert f"POST {broken.url}/v1/check" in err
+    assert f"POST {broken.url}/shadow/v1/check\n" in err
     assert '{"prompt": "$input"}' in err
     assert ("v1 worked" in err, "hostile" in err) == (False, False)
