@@ -57,6 +57,6 @@ class Catalog:
     async def release(self, service: str, name: str) -> Release:
         digests = await self.digests(service)
         if name not in digests:
-            hint = suggestion(name, digests) or "; apply its manifest first"
-            raise NotFound(f"{service} has no release '{name}'{hint}")
+            hint = suggestion(name, digests) or "."
+            raise NotFound(f"{service} has no release '{name}'{hint} `lastgood apply` adds one.")
         return await self.document(Release, digests[name])
