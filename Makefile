@@ -10,7 +10,7 @@ demo-kafka: install
 	@exec $(BIN)/lastgood demo --kafka
 
 test: install
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 4 --dist worksteal
 
 # The long form of the crash test: 100,000 requests and longer outages.
 test-faults: install
@@ -31,6 +31,7 @@ install: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "lastgood needs Python 3.11+: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@$(BIN)/python -m compileall -q services
 	@touch $@
 
 # Pins the newest versions that pyproject.toml allows.

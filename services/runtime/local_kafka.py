@@ -8,7 +8,6 @@ import time
 import uuid
 from base64 import urlsafe_b64encode
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 from ..core.errors import Unavailable
@@ -48,8 +47,13 @@ def _fetch(home: Path) -> None:
 
 
 def free_ports(n: int) -> list[int]:
-    with ExitStack() as held:
-        return [held.enter_context(listen("127.0.0.1", 0)).getsockname()[1] for _ in range(n)]
+    """Each is left in TIME_WAIT, so that for a minute only a server that asks for it gets it."""
+    ports = []
+    for _ in range(n):
+        with listen("127.0.0.1", 0) as server, socket.create_connection(server.getsockname()):
+            server.accept()[0].close()
+            ports.append(server.getsockname()[1])
+    return ports
 
 
 class LocalKafka(Server):

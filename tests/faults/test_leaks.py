@@ -31,7 +31,7 @@ def census():
     threads = [thread.name for thread in threading.enumerate()]
     return {
         "tasks": len(asyncio.all_tasks()),
-        "threads": sum(not name.startswith("asyncio_") for name in threads),  # That pool is capped.
+        "threads": sum(not name.startswith("uvloop_") for name in threads),  # That pool is capped.
         "descriptors": psutil.Process().num_fds(),
         "clients": sum(issubclass(type(item), clients) for item in gc.get_objects()),
     }
@@ -44,7 +44,9 @@ async def back_to(before):
     try:
         await until(lambda: not excess(), timeout=10)
     except AssertionError:
-        raise AssertionError(f"left behind: {excess()}, of {asyncio.all_tasks()}") from None
+        raise AssertionError(
+            f"left behind: {excess()}, of {threading.enumerate()} and {asyncio.all_tasks()}"
+        ) from None
 
 
 @pytest.fixture(autouse=True)
