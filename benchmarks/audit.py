@@ -19,6 +19,11 @@ _SIZES = 10_000, 100_000
 _TEMPLATE = "Dear support team, I am writing to ask about the state of my order for "
 _PLANTED = 100
 """One row in this many is held out, and is the row before it with one more character."""
+_WEIGH = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+"""  # A child's peak starts at its parent's size, so its parent must be small.
 
 
 def _rows(size: int) -> Iterator[dict[str, Any]]:
@@ -61,15 +66,15 @@ def _audit(size: int) -> tuple[float, float]:
         command = sys.executable, "-m", "lastgood", "dataset", "audit", "rows.jsonl", "--json"
         env = os.environ | {"LASTGOOD_DATA_DIR": folder}
         began = time.monotonic()
-        with subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.PIPE) as process:
-            assert process.stdout
-            out = process.stdout.read()
-            usage = os.wait4(process.pid, 0)[2]
+        weighed = sys.executable, "-S", "-c", _WEIGH, *command
+        done = subprocess.run(weighed, cwd=folder, env=env, capture_output=True)
         seconds = time.monotonic() - began
-    near = [f for f in json.loads(out).get("findings", ()) if f["check"] == "near_duplicate"]
+    near = [
+        f for f in json.loads(done.stdout).get("findings", ()) if f["check"] == "near_duplicate"
+    ]
     if missed := planted - {row["row"] for finding in near for row in finding["rows"]}:
         raise Invalid(f"the audit missed {len(missed)} of {len(planted)} planted near-duplicates")
-    return seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return seconds, int(done.stderr.split()[-1]) * 1024 / 1e6
 
 
 async def run() -> AsyncIterator[Figure]:
