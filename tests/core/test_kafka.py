@@ -5,6 +5,7 @@ import json
 from contextlib import closing
 
 import pytest
+from faust.transport.consumer import Consumer
 from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource
 from lastgood.core.background import background
@@ -158,3 +159,20 @@ def test_bad_settings_name_their_variable(monkeypatch, variables, message):
 
     with pytest.raises(BadInput, match=message):
         Settings.read()
+
+
+async def test_records_dropped_in_a_rebalance_before_any_commit_are_read_again(kafka, monkeypatch):
+    fetch, dropped = Consumer._wait_next_records, []
+
+    async def as_in_a_rebalance(consumer, timeout):
+        records, partitions = await fetch(consumer, timeout)
+        if records and not dropped:
+            dropped.append(records)
+            await consumer.perform_seek()
+            return {}, partitions
+        return records, partitions
+
+    monkeypatch.setattr(Consumer, "_wait_next_records", as_in_a_rebalance)
+
+    assert await round_trip(kafka) == [b"one"]
+    assert dropped

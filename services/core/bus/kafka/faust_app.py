@@ -23,6 +23,16 @@ _LOG = logging.getLogger("faust")
 class _Thread(driver.AIOKafkaConsumerThread):
     logger = _LOG
 
+    async def seek_to_committed(self) -> Mapping[Any, int]:
+        """In a rebalance Faust drops what it has fetched, and relies on this to fetch it again.
+
+        aiokafka does not move a partition with no commit yet, which would lose its first records.
+        """
+        committed = await super().seek_to_committed()
+        if uncommitted := [part for part, offset in committed.items() if (offset or 0) <= 0]:
+            await self.seek_to_beginning(*uncommitted)
+        return committed
+
     async def on_thread_stop(self) -> None:
         leaving = asyncio.ensure_future(super().on_thread_stop())
         await asyncio.wait([leaving], timeout=_FAREWELL_SECONDS)
