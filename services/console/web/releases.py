@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Query, Response
 
-from ...core.errors import BadInput, LastgoodError, NotFound, Unavailable
+from ...core.errors import BadInput, NotFound, Unavailable
 from ...core.model.base import Name
 from ...core.model.manifest import as_written
 from ...ops import datasets, jobs, proposals, releases, report, rollout, writers
@@ -63,11 +63,9 @@ async def show(
 async def bring_back(
     visit: Visitor, service: Name, release: Name, retry: Annotated[bool, Form()] = False
 ) -> Response:
-    try:
-        started = await rollout.start(visit.context, service, release, retry=retry)
-    except LastgoodError as error:
-        return await visit.go(f"/services/{service}/releases/{release}", str(error), "bad")
-    return await visit.go(f"/services/{service}", started.message)
+    home = f"/services/{service}"
+    starting = rollout.start(visit.context, service, release, retry=retry)
+    return await visit.attempt(f"{home}/releases/{release}", starting, then=home)
 
 
 @router.post("/{release}")

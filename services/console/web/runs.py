@@ -150,11 +150,9 @@ async def resume(
 async def start_rollout(
     visit: Visitor, service: Name, id: Name, retry: Annotated[bool, Form()] = False
 ) -> Response:
-    try:
-        started = await runs.start_rollout(visit.context, service, id, retry=retry)
-    except LastgoodError as error:
-        return await visit.go(f"/services/{service}/runs/{id}", str(error), "bad")
-    return await visit.go(f"/services/{service}", started.message)
+    home = f"/services/{service}"
+    starting = runs.start_rollout(visit.context, service, id, retry=retry)
+    return await visit.attempt(f"{home}/runs/{id}", starting, then=home)
 
 
 def _job_on(run: str, running: list[Job]) -> Job | None:

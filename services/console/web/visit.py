@@ -67,10 +67,15 @@ class Visit:
         await self.sessions.leave_note(self.session, note)
         return RedirectResponse(path, 303)
 
-    async def attempt(self, path: str, operation: Awaitable[Told]) -> Response:
-        """On to a page, which will show what the operation said, or why it was refused."""
+    async def attempt(
+        self, path: str, operation: Awaitable[Told], then: str | None = None
+    ) -> Response:
+        """On to a page, which will show what the operation said, or why it was refused.
+
+        `then` is another page, for when it succeeds.
+        """
         try:
-            return await self.go(path, (await operation).message)
+            return await self.go(then or path, (await operation).message)
         except LastgoodError as error:
             return await self.go(path, str(error), "bad")
 
