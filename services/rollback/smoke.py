@@ -36,6 +36,7 @@ async def _ask(session: Session, policy: Policy, release: Release, smoke: Smoke)
 
     method, path = route.split()
     api, headers = api_for(policy, path), {"content-type": "application/json"}
+    headers |= dict(api.headers)
     headers |= {name.lower(): value for name, value in smoke.headers.items()}
     body = b"" if smoke.body is None else json.dumps(smoke.body).encode()
     if not release.manifest.shadow_upstream:
@@ -55,7 +56,7 @@ async def _ask(session: Session, policy: Policy, release: Release, smoke: Smoke)
     if rank < 0 or not policy.verdicts:
         unreadable = ", unreadable" if rank < 0 and answer.status < 300 else ""
         return result(rank >= 0, f"status {answer.status}{unreadable}", answer.seconds)
-    verdict = (policy.verdicts.allowing + policy.verdicts.enforcing)[rank]
+    verdict = policy.verdicts.labels[rank]
     if smoke.expect and smoke.expect.casefold() != verdict.casefold():
         return result(False, f"{verdict}, not {smoke.expect}", answer.seconds)
     return result(True, verdict, answer.seconds)

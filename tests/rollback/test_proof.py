@@ -8,6 +8,7 @@ from lastgood.core.errors import Refused
 from lastgood.core.model.manifest import digest
 from lastgood.ops import kill, report
 from lastgood.rollback.lookout import Lookout
+from lastgood.rollback.smoke import smoke_test
 
 from ..support import documents
 from ..support.documents import canary
@@ -130,3 +131,12 @@ async def test_the_loss_of_the_previous_release_is_recorded_once_and_so_is_its_r
 def test_a_smoke_request_that_could_never_pass_is_refused(fields, complaint):
     with pytest.raises(ValueError, match=complaint):
         documents.policy(**fields)
+
+
+async def test_a_smoke_request_has_the_headers_that_its_api_requires(idle_system):
+    policy = documents.policy(routes=["POST /v1/messages"], smoke=[{"body": {"messages": []}}])
+    server = await idle_system.upstream()
+
+    await smoke_test(policy, documents.release("v1", server.url))
+
+    assert [call.headers["anthropic-version"] for call in server.calls] == ["2023-06-01"]
