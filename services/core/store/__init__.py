@@ -4,14 +4,15 @@ from typing import Self
 
 from redis.asyncio import Redis
 
+from ..model.judges import Calibration
+from ..model.report import Report
 from .budgets import Budgets
-from .calibrations import Calibrations
 from .catalog import Catalog
 from .connection import connect
 from .gateways import Gateways
 from .ledger import Ledger
 from .rejects import Rejects
-from .reports import Reports
+from .reports import Latest
 from .samples import Samples
 from .services import Services
 from .tokens import Tokens
@@ -25,8 +26,8 @@ class Store:
         self.ledger = Ledger(redis)
         self.gateways = Gateways(redis)
         self.budgets = Budgets(redis)
-        self.reports = Reports(redis)
-        self.calibrations = Calibrations(redis)
+        self.reports = Latest(redis, "reports", Report)
+        self.calibrations = Latest(redis, "calibrations", Calibration)
         self.samples = Samples(redis)
         self.rejects = Rejects(redis)
         self.tokens = Tokens(redis)
