@@ -18,6 +18,7 @@ class Change(NamedTuple):
 
     def by(self, actor: str, findings: tuple[Finding, ...] = ()) -> Decision:
         rollout = self.state.rollout
+        started = rollout if self.action == "start" else None
         return Decision(
             service=self.state.service,
             action=self.action,
@@ -25,6 +26,8 @@ class Change(NamedTuple):
             message=self.message,
             release=rollout.candidate if rollout else self.state.stable,
             rollout=rollout and rollout.id,
+            baseline=started and started.baseline,
+            report=started and started.report,
             findings=findings,
         )
 

@@ -27,6 +27,12 @@ async def test_an_export_and_so_every_lasting_key_of_redis(idle_system, stored):
     actions = {decision.action for decision in await report.history(system.ops, "guard")}
     assert actions > {"apply", "adopt", "gate", "start", "drill", "promote", "kill", "verify"}
     assert len((await releases.versions(system.ops, "guard")).versions) == 4
+    past = (await releases.rollouts(system.ops, "guard")).rollouts
+    assert [(one.baseline, one.report) for one in past] == [
+        ("v2", None),
+        ("v2", None),
+        ("v1", "20270104-a6db2827"),
+    ]
     assert [(token.name, token.role) for token in await tokens.listing(system.ops)] == [
         ("pager", "trigger")
     ]

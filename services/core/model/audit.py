@@ -57,6 +57,9 @@ class Decision(Frozen):
     message: str
     release: str | None = None
     rollout: str | None = None
+    baseline: str | None = None
+    report: str | None = None
+    """Of a rollout that starts: what it runs against, and the gate run that let it begin."""
     hold: HoldKind | None = None
     confirmed: bool | None = None
     """Whether the check of a kill, or a drill, found all as it should be."""

@@ -4,7 +4,6 @@ The summary is only a cache. It expires, so no export holds it, and it is made a
 trail whenever it is missing or a restore has put older decisions in.
 """
 
-import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
@@ -21,7 +20,6 @@ _PART = "chronicle:1"
 _KEPT_FOR = 365 * 86_400
 _PAGE = 100
 """Small enough that a kill never waits behind one."""
-_BASELINE, _REPORT = re.compile(r" against ([\w.-]+)"), re.compile(r" on gate run ([\w.-]+)")
 
 
 class _Decision(Struct, frozen=True):
@@ -33,6 +31,8 @@ class _Decision(Struct, frozen=True):
     at: float
     release: str | None = None
     rollout: str | None = None
+    baseline: str | None = None
+    report: str | None = None
 
 
 class Episode(Struct, array_like=True, gc=False):
@@ -112,13 +112,8 @@ class Chronicle(Struct):
             case "gate":
                 self.facts.pop(release, None)
             case "start" if decision.rollout:
-                baseline, report = (p.search(decision.message) for p in (_BASELINE, _REPORT))
                 self.rollouts[decision.rollout] = Episode(
-                    decision.rollout,
-                    release,
-                    baseline[1] if baseline else None,
-                    decision.at,
-                    report[1] if report else None,
+                    decision.rollout, release, decision.baseline, decision.at, decision.report
                 )
             case "promote" | "abort" if own := self.rollouts.get(decision.rollout or ""):
                 _end(own, "promoted" if decision.action == "promote" else "aborted", decision)
