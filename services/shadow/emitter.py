@@ -26,7 +26,7 @@ class Emitter:
             asyncio.get_running_loop().call_later(_LINGER, self.flush)
         batch = self._batches[rollout]
         batch.append(observation)
-        if len(batch) >= _BATCH or not observation.is_final:  # An early warning cannot wait.
+        if len(batch) >= _BATCH:
             self.flush()
 
     def flush(self) -> None:

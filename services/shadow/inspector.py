@@ -18,6 +18,7 @@ from ..core.model.events import Exchange, Observation
 from ..core.model.policy import Policy
 from ..core.telemetry import tracing
 from .comparer import Comparer, SideEffect, Skip
+from .emitter import Emitter
 from .pulse import Pulse
 from .sampler import Sampler
 from .seat import Seat
@@ -46,10 +47,12 @@ class Inspector:
         sampler: Sampler,
         judges: Sequence[Seat],
         pulse: Pulse,
-        emit: Callable[[Observation], None],
+        emitter: Emitter,
+        rollout: str,
     ) -> None:
         self._comparer, self._grader, self._sampler = comparer, comparer.grader, sampler
-        self._pulse, self._emit, self._slicer = pulse, emit, Slicer(policy)
+        self._pulse, self._slicer = pulse, Slicer(policy)
+        self._emitter, self._rollout = emitter, rollout
         self._service, self.judges = policy.service, judges
         specs = policy.graders.values()
         self._has_graders, self.has_critical = bool(specs), any(spec.is_critical for spec in specs)
@@ -66,6 +69,7 @@ class Inspector:
         if failed := await self._grade(self._grader.critical, job.exchange.request.body, candidate):
             slices = self._slices(job.exchange)
             self._observe(job, slices, list(map(evidence.critical, failed)), is_final=False)
+            self._emitter.flush()  # Users are exposed for as long as this waits.
             await self._sampler.offer(job.exchange, slices, failed, None, candidate)
 
     async def draw_for_judges(self, jobs: list[Job]) -> None:
@@ -158,11 +162,10 @@ class Inspector:
         is_final: bool = True,
     ) -> None:
         at = job.exchange
-        self._emit(
-            Observation(
-                job.source, at.tick, at.step, at.by_candidate, slices, tuple(cells), sums, is_final
-            )
+        seen = Observation(
+            job.source, at.tick, at.step, at.by_candidate, slices, tuple(cells), sums, is_final
         )
+        self._emitter.emit(self._rollout, seen)
 
 
 def reason_for(error: Exception) -> str:

@@ -138,7 +138,8 @@ class Shadow:
             Sampler(self._store, self._seal, policy, rollout.id),
             [Seat(name, policy, self._store, self._session, self._tasks) for name in policy.judges],
             self._pulse,
-            partial(self._emitter.emit, rollout.id),
+            self._emitter,
+            rollout.id,
         )
         return Lane(rollout.id, inspector, allowance, policy.concurrency, self._tasks)
 

@@ -6,8 +6,11 @@ import pytest
 from aiohttp import web
 from lastgood.core.errors import Refused
 from lastgood.core.model.audit import Decision
+from lastgood.core.model.events import Observations
 from lastgood.core.model.judges import JudgeSpec
 from lastgood.ops import disagreements, plan, register, report, rollout
+from lastgood.shadow import emitter
+from msgspec import msgpack
 
 from ..support import documents
 from ..support.documents import HOUR
@@ -82,6 +85,25 @@ async def test_a_release_as_good_is_promoted_once_the_judge_has_cleared_it(syste
 
     assert (status.state, check_of(status).result) == ("promoted", "clear")
     assert len(model.calls) >= 2 * check_of(status).n > 0
+
+
+async def test_grades_travel_in_batches_so_that_counting_keeps_up(system, roll_out, monkeypatch):
+    """Canary makes a trip to Redis for each record, however little it holds."""
+    await roll_out("good day", stages=FOR_AN_HOUR)
+    monkeypatch.setattr(emitter, "_LINGER", 3_600)
+    monkeypatch.setattr(emitter, "_BATCH", 20)
+    send, sizes = system.bus.send, []
+
+    async def measured(topic, records):
+        if topic == "observations":
+            sizes.extend(len(msgpack.decode(r, type=Observations).observations) for r in records)
+        await send(topic, records)
+
+    system.bus.send = measured
+    async with system.traffic():
+        await system.status_when(lambda s: check_of(s).n > 20)
+
+    assert set(sizes) == {20}
 
 
 @pytest.mark.parametrize(("kappa", "why"), [(None, "not been calibrated"), (0.12, "kappa is 0.12")])
