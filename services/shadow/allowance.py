@@ -1,9 +1,11 @@
 """Keeps mirrored calls from using up the quota and the money that production needs."""
 
 import time
+from functools import partial
 
 from ..core.model.manifest import Release
 from ..core.model.policy import Policy
+from ..core.outage import Outage
 from ..core.protocols.apis import call_cap
 from ..core.store import Store
 from ..core.store.budgets import Grant
@@ -20,10 +22,10 @@ class Allowance:
 
     async def draw(self, urgent: int, others: int) -> Grant:
         """One call for each exchange. What more they turn out to take is paid with the next."""
-        calls, spend = owed = self._calls, self._spend
-        grant = await self._store.budgets.draw(self._service, self._caps, (urgent, others), owed)
-        self._calls, self._spend = self._calls - calls, self._spend - spend
-        return grant
+        owed = self._calls, self._spend
+        self._calls, self._spend = 0, 0.0  # Now, or another draw under way would pay them too.
+        draw = partial(self._store.budgets.draw, self._service, self._caps, (urgent, others), owed)
+        return await Outage("draw on the budget").outlast(draw)
 
     def owe_call(self) -> None:
         self._calls += 1

@@ -8,7 +8,6 @@ from collections import deque
 from msgspec import Struct
 
 from ..core.model.events import TICK, Exchange
-from ..core.outage import Outage
 from .allowance import Allowance
 from .inspector import Inspector, Job, reason_for
 
@@ -96,9 +95,7 @@ class Lane:
     async def _afford(self, jobs: list[Job]) -> list[Job]:
         urgent = [job for job in jobs if job.exchange.by_candidate]
         others = [job for job in jobs if not job.exchange.by_candidate]
-        grant = await Outage("draw on the budget").outlast(
-            lambda: self._allowance.draw(len(urgent), len(others))
-        )
+        grant = await self._allowance.draw(len(urgent), len(others))
         if grant.urgent + grant.others == len(jobs):
             return jobs
         granted = []

@@ -75,6 +75,24 @@ async def test_a_record_whose_handler_never_returned_is_delivered_again(kafka):
     assert seen.count(b"2") == 2
 
 
+async def test_no_commit_passes_an_unfinished_record_though_later_ones_are_done(kafka):
+    config, seen = kafka.model_copy(update={"partitions": 1}), []
+
+    async def stall_on_the_second(record):
+        seen.append(record)
+        if len(seen) == 2:
+            await asyncio.Future()
+
+    async with KafkaBus(config) as bus:
+        await bus.send("exchanges", [b"1", b"2", b"3", b"4"])
+        async with background(bus.consume("exchanges", stall_on_the_second)):
+            await until(lambda: len(seen) == 4)
+        async with background(bus.consume("exchanges", stall_on_the_second)):
+            await until(lambda: seen.count(b"4") == 2)
+
+    assert seen[-3:] == [b"2", b"3", b"4"]
+
+
 async def test_a_reader_that_is_stopped_finishes_the_record_in_hand(kafka):
     steps = []
 

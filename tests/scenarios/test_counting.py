@@ -5,6 +5,7 @@ import itertools
 from collections import Counter
 
 import pytest
+from lastgood.core.background import background
 from lastgood.core.errors import Unavailable
 from lastgood.core.model.events import Exchange, Exchanges, Request
 from lastgood.core.store import ledger
@@ -36,6 +37,18 @@ async def test_records_delivered_twice_to_two_workers_count_once(system):
     coverage = (await system.counted(300)).coverage
     assert (coverage.eligible, coverage.compared, coverage.lost) == (300, 300, 0)
     assert len(candidate.calls) == 300
+
+
+async def test_a_slow_redis_is_waited_on_for_many_records_together(idle_system):
+    bus, everyone, done = idle_system.bus, asyncio.Barrier(16), []
+
+    async def handle(record):
+        await everyone.wait()
+        done.append(record)
+
+    await bus.send("observations", [b"one"] * 16)
+    async with background(bus.consume("observations", handle)):
+        await until(lambda: len(done) == 16)
 
 
 async def test_mirroring_runs_both_ways_even_at_100_percent(system):

@@ -17,6 +17,11 @@ RETENTION: dict[Topic, int] = {
 """Seconds. Records that are counted must not outlive the day for which their ids are kept."""
 
 
+def at_once(topic: Topic) -> int:
+    """How many records a consumer handles together, so that their trips to Redis overlap."""
+    return 1 if topic == "decisions" else 16  # Only decisions have an order.
+
+
 class Bus(Protocol):
     """Delivers each record at least once, to one of the topic's consumers."""
 

@@ -13,10 +13,9 @@ from ..errors import Unavailable
 from ..outage import Outage
 from ..store import keys
 from ..store.connection import script
-from . import RETENTION, Handler, Topic, boot_id
+from . import RETENTION, Handler, Topic, at_once, boot_id
 
 _CAPACITY = 128 << 20
-_BATCH = 16
 _ABANDONED_SECONDS = 3
 """A record that another consumer has held for this long is taken over."""
 
@@ -40,7 +39,7 @@ class StreamBus:
 
     async def _follow(self, topic: Topic, consumer: str, handle: Handler) -> None:
         """Returns when the stream has expired or Redis has lost it, to be called again."""
-        stream = keys.stream(topic)
+        stream, most = keys.stream(topic), at_once(topic)
         with suppress(ResponseError):  # The group exists.
             await self._redis.xgroup_create(stream, self._group, id="0", mkstream=True)
         next_takeover = 0.0
@@ -49,20 +48,19 @@ class StreamBus:
             try:
                 if time.monotonic() >= next_takeover:
                     _, entries, _ = await self._redis.xautoclaim(
-                        stream, self._group, consumer, _ABANDONED_SECONDS * 1000, count=_BATCH
+                        stream, self._group, consumer, _ABANDONED_SECONDS * 1000, count=most
                     )
                     next_takeover = 0 if entries else time.monotonic() + 1
                 if not entries:
                     news = await self._redis.xreadgroup(
-                        self._group, consumer, {stream: ">"}, count=_BATCH, block=1000
+                        self._group, consumer, {stream: ">"}, count=most, block=1000
                     )
                     entries = news[0][1] if news else []
             except ResponseError as error:
                 if "NOGROUP" in str(error) or "UNBLOCKED" in str(error):
                     return
                 raise
-            for _, entry in entries:
-                await handle(entry[b"record"])
+            await asyncio.gather(*(handle(entry[b"record"]) for _, entry in entries))
             if ids := [entry_id for entry_id, _ in entries]:
                 steps = self._redis.pipeline().xack(stream, self._group, *ids)
                 if topic != "decisions":  # Those are few, and have other readers.

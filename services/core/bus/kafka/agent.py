@@ -2,13 +2,15 @@
 
 import asyncio
 import tempfile
+from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from faust.auth import SASLCredentials, SSLCredentials
 
 from ...errors import Unavailable
-from .. import Handler, Topic
+from .. import Handler, Topic, at_once
 from .config import KafkaConfig
 from .faust_app import App
 
@@ -21,17 +23,25 @@ async def run(config: KafkaConfig, topic: Topic, handle: Handler) -> None:
     with tempfile.TemporaryDirectory(prefix="lastgood-faust-") as folder:
         app = _app(config, topic, folder)
         source = app.topic(config.name(topic), value_serializer="raw", key_serializer="raw")
-        handling: set[asyncio.Future[None]] = set()
+        handling: deque[asyncio.Task[None]] = deque()
 
         # Faust commits past a record whose agent raised, and past one that was never acked.
         # So the handler must outlast every failure, and each ack follows it, in offset order.
+        async def see_to(stream: Any, event: Any, earlier: asyncio.Task[None] | None) -> None:
+            await handle(event.message.value or b"")
+            if earlier:
+                await asyncio.wait([earlier])
+            await stream.ack(event)
+
+        # In tasks of their own: cut short, a handler may never hand on a record that it claimed.
         async def agent(stream: Any) -> None:
             async for event in stream.noack().events():
-                # Cut short, a handler may have claimed a record that it then never hands on.
-                handling.add(work := asyncio.ensure_future(handle(event.message.value or b"")))
-                await asyncio.shield(work)
-                handling.discard(work)
-                await stream.ack(event)
+                earlier = handling[-1] if handling else None
+                handling.append(asyncio.create_task(see_to(stream, event, earlier)))
+                if len(handling) >= at_once(topic):
+                    await asyncio.wait([handling[0]])
+                while handling and handling[0].done():
+                    handling.popleft()
 
         app.agent(source, name=topic)(agent)
         try:
@@ -45,7 +55,7 @@ async def run(config: KafkaConfig, topic: Topic, handle: Handler) -> None:
         raise Unavailable(f"Faust stopped: {app.crash_reason!r}")
 
 
-async def _finish(handling: set[asyncio.Future[None]]) -> None:
+async def _finish(handling: Iterable[asyncio.Task[None]]) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(_FINISH_SECONDS):
             await asyncio.gather(*handling, return_exceptions=True)
