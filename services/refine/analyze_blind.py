@@ -1,8 +1,6 @@
 """Shows a row and its answers without saying which release gave which."""
 
 import hashlib
-import re
-from collections.abc import Iterable
 
 import msgspec
 from msgspec import Struct
@@ -14,8 +12,8 @@ from ..gate.cases import route_of
 from ..gate.formats.privacy import WITHHELD
 from ..gate.runs import Attempt
 from ..gate.setup import BASELINE, CANDIDATE, Subject
+from ..review.blind import without_names
 
-REMOVED = "[name]"
 _SHOWN = 4_000
 """Characters of each text."""
 
@@ -64,8 +62,7 @@ class Blinder:
                 it.request.set.get("model"),
                 *it.pins.values(),
             )
-            # A bare number, such as a pin of 2, is more likely a part of the answer.
-            if isinstance(name, str) and any(map(str.isalpha, name))
+            if isinstance(name, str)
         )
 
     def draw(self, purpose: str, row: str) -> bytes:
@@ -121,22 +118,14 @@ class Blinder:
                 for one in (reply, *reply.alternatives):
                     calls = (f"calls {call.name}({call.arguments})" for call in one.tool_calls)
                     said[attempt.side].append("\n".join(filter(None, (one.text, *calls))))
-        pattern = _any_of(names)
         return {
-            side: _cut("\n-- or --\n".join(dict.fromkeys(pattern.sub(REMOVED, t) for t in texts)))
+            side: _cut("\n-- or --\n".join(dict.fromkeys(without_names(t, names) for t in texts)))
             for side, texts in said.items()
         }
 
 
 def _sides(result: RowResult) -> dict[int, Outcome | None]:
     return {BASELINE: result.baseline, CANDIDATE: result.candidate}
-
-
-def _any_of(names: Iterable[str]) -> re.Pattern[str]:
-    """Only Latin letters and digits bound a name, since some scripts put no space around one."""
-    longest_first = "|".join(map(re.escape, sorted(names, key=lambda name: (-len(name), name))))
-    start = r"(?:(?<![a-z0-9])|(?<=\\[nt]))"  # In JSON, a name may follow an escaped line break.
-    return re.compile(rf"{start}(?:{longest_first or '(?!)'})(?![a-z0-9])", re.I)
 
 
 def _cut(text: str) -> str:

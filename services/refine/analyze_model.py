@@ -14,6 +14,7 @@ from ..core.upstream.client import Session
 from ..judge.model import Model, ModelError
 from .analyze import Analysis
 from .analyze_blind import Case, Reading
+from .briefing import redacted
 
 MALFORMED, UNANSWERED = "(malformed reply)", "(no reply)"
 WITHHELD, UNREAD = "(restricted, not sent)", "(not sent)"
@@ -61,7 +62,7 @@ async def label(
     async def read(model: Model) -> None:
         while queue:
             case = queue.popleft()
-            data = {name: redactor.redact(text) for name, text in _data(case).items() if text}
+            data = {name: redacted(redactor, text) for name, text in _data(case).items() if text}
             try:
                 said = await model.ask(_INSTRUCTIONS, data, _Label)
                 suspects = None if said.test_defect == "none" else said.test_defect

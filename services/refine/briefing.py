@@ -1,14 +1,27 @@
-"""What a model is told about a release, and the rows that this text gives away."""
+"""What a model is told about a release and its rows, and what that must not give away."""
 
+import json
+import re
 from collections.abc import Mapping, Sequence
 
 from ..core.errors import Refused
 from ..core.model.dataset import Row
 from ..core.model.manifest import Release
 from ..core.model.policy import Policy
+from ..core.redact import Redactor
 from ..core.words import count
 from ..datasets.audit.examples import shown_to
 from ..datasets.audit.near import SIMILARITY
+
+_ESCAPES = re.compile(r'(\\[nrt"]|\\u[0-9a-fA-F]{4})+')
+
+
+def redacted(redactor: Redactor, text: str) -> str:
+    """It may be JSON, or a cut piece of it, in which an escape would hide a secret."""
+    plain = _ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text)
+    plain = plain.encode(errors="replace").decode()  # The cut may have halved a surrogate pair.
+    cleaned = redactor.redact(plain)
+    return redactor.redact(text) if cleaned == plain else cleaned
 
 
 def verdicts_of(policy: Policy) -> dict[str, str]:

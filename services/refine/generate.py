@@ -70,9 +70,8 @@ class Order:
         """By largest remainder, so that they add up."""
         exact = {kind: self.size * share / 100 for kind, share in zip(KINDS, self.mix, strict=True)}
         quotas = {kind: int(n) for kind, n in exact.items()}
-        for kind in sorted(KINDS, key=lambda k: -(exact[k] % 1))[
-            : self.size - sum(quotas.values())
-        ]:
+        short = self.size - sum(quotas.values())
+        for kind in sorted(KINDS, key=lambda k: -(exact[k] % 1))[:short]:
             quotas[kind] += 1
         return quotas
 

@@ -24,8 +24,9 @@ class Measured:
 
     @property
     def accuracy(self) -> Comparison:
-        """Where no row has a reference, the share that passes the graders."""
-        return self.report.scores.get("accuracy") or self.report.scores["score"]
+        """Unless every row has a reference, the share that passes all its checks."""
+        labelled, score = self.report.scores.get("accuracy"), self.report.scores["score"]
+        return labelled if labelled and labelled.n == score.n else score
 
     @property
     def cost(self) -> float:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 
 from ..core.errors import BadInput, Unavailable
-from ..core.model.dataset import Dataset
+from ..core.model.dataset import Dataset, Row
 from ..core.model.judges import Judge
 from ..core.model.manifest import Release
 from ..core.model.policy import Policy
@@ -17,6 +17,7 @@ from ..gate.derive import derive
 from ..gate.replay import Limits
 from ..gate.setup import Subject
 from ..judge.model import ModelError
+from ..judge.standing import untrusted
 from . import parts
 from .briefing import check_discreet
 from .measuring import Measured, measure
@@ -47,6 +48,17 @@ class Goal:
             raise BadInput(f"refining takes 1 to 5 passes, not {self.passes:,}")
         if not 0.7 <= self.target <= 0.95:
             raise BadInput(f"the target is an accuracy of 70 to 95%, not {100 * self.target:g}%")
+
+    def can_judge(self, row: Row) -> bool:
+        """In a run with no baseline, where a pairwise judge has nothing to compare."""
+        if row.references or self.policy.verdicts:
+            return bool(row.references)
+        return bool(self.policy.graders) or (self._has_rubric and row.sensitivity != "restricted")
+
+    @cached_property
+    def _has_rubric(self) -> bool:
+        diagnostic = untrusted(self.judges, datetime.now(UTC))
+        return any(it.spec.rubric for name, it in self.judges.items() if name not in diagnostic)
 
     def subject(self, baseline: Release | None, candidate: Release) -> Subject:
         return Subject(
@@ -170,14 +182,15 @@ def _halves(goal: Goal) -> parts.Parts:
         raise BadInput(f"{release.name} has no `request.system_prompt`, so no prompt to refine")
     check_discreet(release, {"prompt": release.system_prompt}, goal.dataset.rows)
     studied, measuring = (
-        [row for row in half if row.references or goal.policy.graders]
-        for half in parts.divide(goal.dataset.rows, release)
+        list(filter(goal.can_judge, half)) for half in parts.divide(goal.dataset.rows, release)
     )
     if min(len(studied), len(measuring)) < FEWEST_ROWS:
+        needs = "" if goal.policy.verdicts else ", a grader or a trusted judge with a rubric"
         raise BadInput(
-            f"the labelled development rows of {name} give {count(len(studied), 'row')} to study "
+            f"the development rows of {name} give {count(len(studied), 'row')} to study "
             f"and {len(measuring):,} to measure on, and each half needs {FEWEST_ROWS}; related "
-            "rows stay together. `lastgood dataset generate` writes more"
+            f"rows stay together, and a row needs a reference{needs}. "
+            "`lastgood dataset generate` writes more"
         )
     subject = goal.subject(None, release)
     cases_of(subject, studied)

@@ -13,7 +13,7 @@ from ..core.model.report import RowResult
 from ..core.redact import Redactor
 from ..core.words import count
 from ..datasets.audit.text import prompt_of
-from .briefing import quoted, verdicts_of
+from .briefing import quoted, redacted, verdicts_of
 from .proposals import Pass
 from .writer import Writer
 
@@ -42,7 +42,7 @@ class Rewriter:
     def __init__(self, writer: Writer, policy: Policy, start: Release, rows: Sequence[Row]) -> None:
         """`rows` are those that a prompt must not copy."""
         self._writer, self._policy, self._start = writer, policy, start
-        self._redact = Redactor(policy.redact).redact
+        self._redactor = Redactor(policy.redact)
         # Also as they are shown, since the start of a long row is a copy too.
         shown = (replace(row, input=self._shown(prompt_of(row))) for row in rows)
         self._rows = [*rows, *(new for row, new in zip(rows, shown, strict=True) if new != row)]
@@ -98,4 +98,4 @@ class Rewriter:
         return {name: self._shown(text) for name, text in case.items() if text}
 
     def _shown(self, text: str) -> str:
-        return self._redact(text)[:_SHOWN]
+        return redacted(self._redactor, text)[:_SHOWN]

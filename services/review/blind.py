@@ -8,17 +8,19 @@ from ..core.model.disagreement import Disagreement, Shown
 from ..core.model.review import Choice, Item, Right
 from ..core.model.state import Rollout
 
+_NUMBER = re.compile(r"\d+(\.\d+)?")
+"""A name such as 2 is more likely a part of the answer."""
+
 
 def item(rollout: Rollout, lot: str, record: Disagreement, telltales: Iterable[str]) -> Item:
     """`telltales` are the names of the releases and their models, which an answer may echo."""
     assert record.baseline
-    names = "|".join(map(re.escape, sorted(filter(None, telltales), key=len, reverse=True)))
-    pattern = re.compile(rf"(?<![A-Za-z0-9])(?:{names})(?![A-Za-z0-9])", re.I)
+    names = set(telltales)
 
     def scrubbed(shown: Shown) -> Shown:
-        calls = tuple(pattern.sub("[name]", call) for call in shown.tool_calls)
+        calls = tuple(without_names(call, names) for call in shown.tool_calls)
         return shown.model_copy(
-            update={"text": pattern.sub("[name]", shown.text), "tool_calls": calls}
+            update={"text": without_names(shown.text, names), "tool_calls": calls}
         )
 
     sides = {"baseline": scrubbed(record.baseline), "candidate": scrubbed(record.candidate)}
@@ -29,6 +31,15 @@ def item(rollout: Rollout, lot: str, record: Disagreement, telltales: Iterable[s
 def meant(rollout: Rollout, lot: str, choice: Choice) -> Right:
     a, b = _order(rollout, lot)
     return a if choice == "a" else b if choice == "b" else choice
+
+
+def without_names(text: str, names: Iterable[str]) -> str:
+    """Only Latin letters and digits bound a name, since some scripts put no space around one."""
+    if not (telling := [name for name in names if name and not _NUMBER.fullmatch(name)]):
+        return text
+    longest_first = "|".join(map(re.escape, sorted(telling, key=len, reverse=True)))
+    start = r"(?:(?<![a-z0-9])|(?<=\\[nt]))"  # In JSON, a name may follow an escaped line break.
+    return re.sub(rf"{start}(?:{longest_first})(?![a-z0-9])", "[name]", text, flags=re.I)
 
 
 def _order(rollout: Rollout, lot: str) -> tuple[Right, Right]:

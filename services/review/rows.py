@@ -67,10 +67,11 @@ def add(library: Library, name: str, rows: Sequence[Row]) -> tuple[Dataset, str]
 
     def extended(old: list[Row]) -> list[Row]:
         held = {_question(row) for row in old if row.partition == "holdout"}
-        known = {request_key(row) for row in old}
+        # By id too, since one that was added earlier may have been edited.
+        known, ids = {request_key(row) for row in old}, {row.id for row in old}
         new: dict[str, Row] = {}
         for row in (fit := [row for row in rows if _question(row) not in held]):
-            if request_key(row) not in known:
+            if request_key(row) not in known and row.id not in ids:
                 new.setdefault(row.id, row)
         told.append(f"added {count(len(new), 'development row')} to {name}")
         if repeats := len(fit) - len(new):

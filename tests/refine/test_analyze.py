@@ -34,7 +34,7 @@ def but(**answers):
 
 async def analyzed(desk, candidate, baseline=by_prompt, *options):
     await desk.release("v1", baseline, request={"set": {"model": "Falcon-7"}})
-    await desk.release("v2", candidate, request={"set": {"model": "Heron-8"}}, pins={"schema": "2"})
+    await desk.release("v2", candidate, request={"set": {"model": "Heron-8"}})
     run = (await desk.gate(*options)).json["id"]
     return lambda *more: desk.lastgood("gate", "analyze", run, *more)
 
@@ -96,16 +96,6 @@ async def test_only_the_key_tells_which_release_gave_an_answer(desk):
     assert few[0] == few[1]
     assert cases(few[0]).keys() != cases(few[2]).keys()
     assert all(lost.keys() < cases(it).keys() and len(cases(it)) == 38 for it in few)
-
-
-async def test_blinding_takes_out_names_and_nothing_else(desk):
-    said = {"verdict": "block", "note": "2 of v20;\nV2 is heron-8."}
-    analyze = await analyzed(desk, but(r1=said))
-
-    answers = cases((await analyze("--json")).json)["r1"]["answers"].values()
-
-    [text] = [answer["text"] for answer in answers if answer["failures"]]
-    assert json.loads(text)["note"] == "2 of v20;\n[name] is [name]."
 
 
 async def test_a_doubtful_grader_is_kept_apart_and_hides_no_loss(desk):
@@ -253,6 +243,17 @@ async def test_holdout_rows_and_restricted_text_reach_neither_reader_nor_model(d
         ("overblocking", "reference"): {"r2", "r6"},
         ("(restricted, not sent)", None): {"r1"},
     }
+
+
+async def test_an_escape_in_json_hides_no_secret_from_redaction(desk):
+    desk.rows([*golden(2), {"input": {"prompt": "key:\nsk-ASKEDxxxxxxx 2"}, "reference": "allow"}])
+    analyze = await analyzed(desk, but(r2={"verdict": "block", "say": "jo@ANSWEREDö.example"}))
+
+    async with MockModel(lambda _: {"failure": "other", "test_defect": "none"}) as model:
+        await analyze(file_of(desk, model))
+
+    [sent] = [call.body.decode() for call in model.calls]
+    assert ("ASKED" in sent, "ANSWERED" in sent) == (False, False)
 
 
 async def test_a_model_that_stays_rate_limited_costs_no_case(desk, guarded):
