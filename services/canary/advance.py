@@ -68,11 +68,8 @@ def advance(at: Situation) -> Transition | None:
     if settled := [question for question in at.questions if question not in unsettled]:
         return Accept(settled, goes_on=not unsettled)
     if unsettled:
-        return (
-            None
-            if held == "review"
-            else Wait("review", f"{unsettled[0].asks}: run `lastgood review {at.policy.service}`")
-        )
+        why = f"{unsettled[0].asks}: run `lastgood review {at.policy.service}`"
+        return None if held == "review" else Wait("review", why)
     if held == "review":
         return Accept([])
     if at.seconds_left > 0 or held == "drill_failed":

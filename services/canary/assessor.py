@@ -21,9 +21,8 @@ class Assessor:
         terms = rollout.policy, rollout.reviewed
         known, judge = self._judges.get(state.service, (None, None))
         if judge is None or known != terms:
-            judge = Judge(
-                await self._store.catalog.document(Policy, rollout.policy), rollout.reviewed
-            )
+            policy = await self._store.catalog.document(Policy, rollout.policy)
+            judge = Judge(policy, rollout.reviewed)
             self._judges[state.service] = terms, judge
         evidence = await self._store.ledger.evidence(rollout.id, judge.policy)
         if judge.policy.review and not rollout.canary:

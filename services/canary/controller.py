@@ -79,12 +79,10 @@ class Controller:
                 return
             case Rehearse():
                 # It takes seconds at worst, and breaches must be seen meanwhile.
-                if not state.drill and (
-                    service not in self._drills or self._drills[service].done()
-                ):
-                    self._drills[service] = self._tasks.create_task(
-                        self._rehearse(service, at.rollout)
-                    )
+                last = self._drills.get(service)
+                if not state.drill and (not last or last.done()):
+                    drill = self._rehearse(service, at.rollout)
+                    self._drills[service] = self._tasks.create_task(drill)
                 return
             case Abort(why):
                 change = changes.abort(state, f"aborted: {why}")
@@ -96,11 +94,7 @@ class Controller:
                 compared = at.evidence.coverage(at.rollout.step).compared
                 because = f"{at.policy.stages[at.rollout.stage]} was clear on {compared:,} pairs"
                 change = changes.step(state, at.policy, at.now, because)
-        deciding = at.policy.critical_slices | {OVERALL}
-        findings = tuple(
-            row for row in at.table if row.slice in deciding or row.check.startswith("harmful ")
-        )
-        if await self._store.services.write(change.state, change.by(ACTOR, findings)):
+        if await self._store.services.write(change.state, change.by(ACTOR, at.grounds)):
             log.info("%s: %s", service, change.message)
 
     async def _rehearse(self, service: str, rollout: Rollout) -> None:

@@ -166,18 +166,13 @@ class _Planner:
 
     def _expected(self, fault: _Fault, times: list[float]) -> dict[Key, int]:
         counts: Counter[Key] = Counter()
-        block, enforced, share = (
-            self._policy.mildest_enforcing,
-            self._enforced,
-            self._share(fault.slice),
-        )
+        block, enforced = self._policy.mildest_enforcing, self._enforced
+        share = self._share(fault.slice)
         for step, (seconds, stage) in enumerate(zip(times, self._policy.stages, strict=False)):
             live = (stage.canary or 0) / 100
             for by_candidate, part in ((True, live), (False, 1 - live)):
-                pairs, failing = (
-                    self._pair_rate(stage) * seconds * part,
-                    fault.live_errors * by_candidate,
-                )
+                pairs = self._pair_rate(stage) * seconds * part
+                failing = fault.live_errors * by_candidate
                 for name in {OVERALL, fault.slice}:
                     size, affected = (pairs, share) if name == OVERALL else (pairs * share, 1)
                     dropped = enforced * fault.weakening * affected

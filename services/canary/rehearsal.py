@@ -26,10 +26,8 @@ async def rehearse(store: Store, service: str, rollout: Rollout, actor: str) -> 
     proof = await drill(store, service, actor)
 
     async def hold(state: ServiceState, now: datetime) -> Amendment | None:
-        moved_on = not state.running or (state.running.id, state.running.step) != (
-            rollout.id,
-            rollout.step,
-        )
+        latest = state.running
+        moved_on = not latest or (latest.id, latest.step) != (rollout.id, rollout.step)
         if moved_on or (state.hold and state.hold.kind not in ("approval", "undecided")):
             return None
         why = f"{proof.message}; mend that and run `lastgood drill {service}`, or approve past it"

@@ -8,6 +8,7 @@ from ..core.model.audit import Finding
 from ..core.model.evidence import Evidence
 from ..core.model.policy import Policy
 from ..core.model.review import REVIEWED_CHECKS, subject
+from ..core.model.slicing import OVERALL
 from ..core.model.state import Hold, Rollout
 from ..core.stats.judge import Findings
 from ..core.stats.outcomes import OutcomeFinding, outcome_findings
@@ -43,13 +44,18 @@ class Situation:
             return self._paired[row]
         under_review = [question.flips for question in self.questions]
         others = (row for row in self._paired.values() if row not in under_review)
-        rows = (*(question.harm for question in self.questions), *others)
+        rows = (*self._harms, *others)
         return next((row for row in rows if row.result == "breach" and not row.observed), None)
 
     @property
     def table(self) -> tuple[Finding, ...]:
-        harms = (question.harm for question in self.questions)
-        return (*self._unpaired, *harms, *self._paired.values())
+        return (*self._unpaired, *self._harms, *self._paired.values())
+
+    @property
+    def grounds(self) -> tuple[Finding, ...]:
+        """The rows that a stage waits on, for the audit record."""
+        deciding, harms = self.policy.critical_slices | {OVERALL}, self._harms
+        return tuple(row for row in self.table if row.slice in deciding or row in harms)
 
     @cached_property
     def questions(self) -> list[Question]:
@@ -89,6 +95,10 @@ class Situation:
             standing(self.policy, name, self.evidence.readings.get(name), began, now)
             for name in self.policy.monitors
         ]
+
+    @property
+    def _harms(self) -> list[Finding]:
+        return [question.harm for question in self.questions]
 
     @cached_property
     def _unpaired(self) -> list[Finding]:

@@ -41,20 +41,17 @@ def _clear_monitors(at: Situation) -> str | None:
 
 
 def _coverage(at: Situation) -> str | None:
-    overall = at.evidence.coverage(at.rollout.step)
+    step, fates = at.rollout.step, at.evidence.fates
+    overall = at.evidence.coverage(step)
     if not _owed(overall):
         return "no request on the policy's routes has been mirrored in this stage"
     gaps = [
         _gap(at, overall, "requests"),
         *(
-            _gap(at, at.evidence.fates(at.rollout.step, name), f"requests in {name}", name)
+            _gap(at, fates(step, name), f"requests in {name}", name)
             for name in sorted(at.policy.critical_slices)
         ),
-        _gap(
-            at,
-            at.evidence.fates(at.rollout.step, by_candidate=True),
-            "requests that the candidate served",
-        ),
+        _gap(at, fates(step, by_candidate=True), "requests that the candidate served"),
     ]
     return next(filter(None, gaps), None)
 
@@ -112,11 +109,8 @@ def _distance_from_a_breach(at: Situation) -> str | None:
 def _clear_checks(at: Situation) -> str | None:
     def seconds_for(need: Need) -> float:
         since = at.rollout.step_started if need.test.slice == OVERALL else at.rollout.started
-        return (
-            need.more * (at.now - since).total_seconds() / need.samples
-            if need.samples
-            else math.inf
-        )
+        elapsed = (at.now - since).total_seconds()
+        return need.more * elapsed / need.samples if need.samples else math.inf
 
     if not (needs := at.findings.needs):
         return None

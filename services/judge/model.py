@@ -11,6 +11,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from ..core.errors import BadInput, Unavailable
+from ..core.grading import billing
 from ..core.model.bindings import Bindings, binds
 from ..core.model.events import BROKEN, OVERSIZE, Answer
 from ..core.model.manifest import Release
@@ -35,7 +36,6 @@ FORM = "Reply with one JSON object of this schema: "
 """Servers hold a model to the schema without always showing it to the model."""
 
 _CHAT = Chat()
-_BYTES_PER_TOKEN, _LONG_ANSWER = 4, 4_096
 _CODE_BLOCK = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL)
 
 
@@ -123,24 +123,13 @@ class Model:
             self.calls += 1
             answer = await call.send(self._session)
             reply = apis.read(_CHAT, answer)
-            self._charge(body, answer, reply)
+            self.spent += billing.of_call(self.release, body, answer, reply, self._timeout)
             if reply:
                 return reply
             if retries == self._retries or not is_worth_retrying(answer):
                 break
             await asyncio.sleep(pause_after(answer, retries))
         raise self._failure(answer)
-
-    def _charge(self, body: bytes, answer: Answer, reply: Reply | None) -> None:
-        """A call that was cut off is billed too, for an unknown length; we assume a long one."""
-        if not (prices := self.release.manifest.prices):
-            return
-        read = len(body) / _BYTES_PER_TOKEN
-        if reply:
-            written = len(reply.text + reply.reasoning) / _BYTES_PER_TOKEN
-            self.spent += prices.of(*reply.tokens or (read, written))
-        elif answer.body or answer.seconds >= self._timeout * 0.99:
-            self.spent += prices.of(read, _LONG_ANSWER)
 
     def _failure(self, answer: Answer) -> ModelError:
         status = answer.status

@@ -8,14 +8,12 @@ from ..model.manifest import Release
 from ..model.policy import Policy
 from ..protocols import apis
 from ..protocols.base import Api, Reply
+from . import billing
 from .graders import Grader
 from .verdicts import VerdictReader
 
 _OUR_FAULT = frozenset({401, 403, 404, 405, 408, 429})
 """The 4xx that speak of the release or its quota, where the rest speak of the request."""
-_BYTES_PER_TOKEN = 4
-LONG_ANSWER = 4_096
-"""Tokens."""
 
 
 class Reading(Struct, frozen=True, gc=False):
@@ -52,26 +50,9 @@ class Examiner:
         return Reading(answer, reply, self.verdicts.rank(reply))
 
     def cost_of_call(self, request_body: bytes, reading: Reading) -> float:
-        """A call that we cut off is billed too, for an unknown length; we assume a long one."""
-        prices, answer = self.release.manifest.prices, reading.answer
-        if reading.reply:
-            return self.cost(request_body, reading.reply)
-        if (
-            prices
-            and answer.status <= BROKEN
-            and (answer.body or answer.seconds >= self._timeout * 0.99)
-        ):
-            return prices.of(len(request_body) / _BYTES_PER_TOKEN, LONG_ANSWER)
-        return 0
+        return billing.of_call(
+            self.release, request_body, reading.answer, reading.reply, self._timeout
+        )
 
     def cost(self, request_body: bytes, reply: Reply, *, estimate: bool = False) -> float:
-        """From the usage that the answer reports; where it reports none, from its size."""
-        if not (prices := self.release.manifest.prices):
-            return 0
-        if reply.tokens and not estimate:
-            return prices.of(*reply.tokens)
-        read = len(request_body) + len(self.release.system_prompt or "")
-        written = len((reply.text + reply.reasoning).encode()) + sum(
-            len(call.arguments) for call in reply.tool_calls
-        )
-        return prices.of(read / _BYTES_PER_TOKEN, written / _BYTES_PER_TOKEN)
+        return billing.of_reply(self.release, request_body, reply, estimate=estimate)

@@ -14,7 +14,8 @@ from ..model import evidence
 from ..model.evidence import NOT_ASKED, Pair, Weight, scored
 from ..model.policy import Policy
 from ..protocols.apis import speaks_llm
-from .examiner import LONG_ANSWER, Examiner, Reading
+from . import billing
+from .examiner import Examiner, Reading
 from .graders import Sample
 from .pace import SLACK, MirrorDelay, Pace
 from .weight import UnitCap
@@ -52,13 +53,10 @@ class PairGrader:
         self._paces = (Pace("latency", ratios), Pace("first_token", ratios)) if ratios else None
         prices = [p for side in (baseline, candidate) if (p := side.release.manifest.prices)]
         self._cost_limits = policy.limits_of("cost") if len(prices) == 2 else ()
-        ceilings = (price.of(LONG_ANSWER, LONG_ANSWER) for price in prices)
+        ceilings = (price.of(billing.LONG_ANSWER, billing.LONG_ANSWER) for price in prices)
         self._ceiling = policy.cost_ceiling or max(ceilings, default=0) or 1
-        self._is_llm, self._delay, self._since_again = (
-            speaks_llm(policy),
-            MirrorDelay(),
-            _CALIBRATE_EVERY,
-        )
+        self._is_llm = speaks_llm(policy)
+        self._delay, self._since_again = MirrorDelay(), _CALIBRATE_EVERY
         self._cap = UnitCap(policy.unit_cap)
         self._models: set[str] = set()
 

@@ -87,9 +87,8 @@ def evidence_of_odds(events: Floats, sizes: Floats, usual: Floats, factors: Floa
     fewer = 1 / (1 + usual[:, None] * (factors - 1))
     on_events = evidence_of_excess(events[0], events[1], share, factors * fewer)
     others = sizes - events
-    wealth: Floats = (on_events + evidence_of_excess(others[0], others[1], share, fewer)).sum(
-        axis=0
-    )
+    on_others = evidence_of_excess(others[0], others[1], share, fewer)
+    wealth: Floats = (on_events + on_others).sum(axis=0)
     return wealth
 
 

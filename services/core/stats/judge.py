@@ -89,9 +89,8 @@ class Findings:
             ]
         )
         rows = judge.between_arms
-        evidence[LIVE, rows] = np.logaddexp(evidence[LIVE, rows], self._between_arms()) - math.log(
-            2
-        )
+        both = np.logaddexp(evidence[LIVE, rows], self._between_arms())
+        evidence[LIVE, rows] = both - math.log(2)
         return evidence
 
     def _between_arms(self) -> Floats:
