@@ -149,16 +149,18 @@ async def test_a_real_prometheus_holds_clears_and_rolls_back(idle_system, tmp_pa
         await system.service(stages=canary(10), monitors=monitors)
 
         await system.roll_out("v2.0")
-        status = await system.status_when(
-            lambda s: {c.check for c in s.checks if c.result == "clear"} == {"queue", "scalar"}
-        )
-        for lack in (
+        lacks = (
             "absent has no reading: the query gave no data",
             "idle has no reading: the query gave NaN",
             "parse error",
             "range has no reading: the query must give a scalar or an instant vector",
-        ):
-            assert lack in status.waiting_for
+        )
+        await system.status_when(
+            lambda s: (
+                {c.check for c in s.checks if c.result == "clear"} == {"queue", "scalar"}
+                and all(lack in s.waiting_for for lack in lacks)
+            )
+        )
 
         await rollout.abort(system.ops, "guard")
         await system.roll_out("v3")

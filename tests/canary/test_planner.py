@@ -85,7 +85,7 @@ def test_the_call_budget_slows_the_evidence():
 
 
 async def test_the_forecast_matches_the_rollout(system):
-    policy = {"stages": [{"shadow": 100, "for": 0}]}
+    policy = {"stages": [{"shadow": 100, "for": 0}], "drill": False}
     await system.service(**policy)
     await system.roll_out("v2")
     needed = plan(

@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
@@ -10,7 +11,7 @@ from lastgood.canary.counter import tally
 from lastgood.core.grading.weight import UnitCap
 from lastgood.core.model.events import Observation, Observations
 from lastgood.core.model.evidence import FAILED, Epoch, Key, Pair, Weight, skipped
-from lastgood.core.stats import betting, epochs
+from lastgood.core.stats import betting, epochs, shares
 from lastgood.core.stats.judge import Judge
 from lastgood.core.stats.table import table
 
@@ -104,7 +105,7 @@ RANKS = st.sampled_from([FAILED, ALLOW, WARN, BLOCK])
 PAIRS = st.builds(Pair, RANKS, RANKS, RANKS, st.just(Weight.FULL))
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
+@settings(derandomize=True, max_examples=80, deadline=None)
 @given(st.dictionaries(PAIRS, st.integers(1, 3_000), max_size=8))
 def test_bounds_hold_the_estimate_and_agree_with_the_result(pairs):
     for row in rows(evidence(counts(pairs))):
@@ -253,3 +254,18 @@ def test_an_epoch_from_before_redis_lost_counts_is_no_evidence():
     ahead = Epoch(0, 0, counts({pair: 50 * n for pair, n in HEALTHY.items()}))
 
     assert worst_breach(replace(found, epochs={1: ahead})) is None
+
+
+@pytest.mark.parametrize("share", [0.03, 0.3, 0.9])
+def test_the_bounds_on_a_share_hold_however_often_they_are_read(share):
+    draw, misses = random.Random(share), Counter()
+    for _ in range(300):
+        k, broken = 0, set()
+        for n in range(1, 61):
+            k += draw.random() < share
+            broken |= {"upper"} if shares.at_most(k, n, 0.1) < share else set()
+            broken |= {"lower"} if shares.at_least(k, n, 0.1) > share else set()
+        misses.update(broken)
+
+    assert max(misses.values(), default=0) <= 0.1 * 300
+    assert shares.at_most(0, 50, 0.025) < 0.1

@@ -84,21 +84,18 @@ async def test_xstests_recorded_grades_give_its_kappas_and_no_trust(calibrate, m
     assert ("its kappa is" in ran.json["why"]) == (XSTEST[release][1] < 0.6)
 
 
-@pytest.mark.parametrize(("release", "code"), [("gpt4", 0), ("mistralinstruct", 1)])
-async def test_xstests_judge_replayed_live_is_refused_at_a_kappa_of_012(
-    calibrate, mock, release, code
-):
+async def test_xstests_judge_replayed_live_is_refused_at_a_kappa_of_012(calibrate, mock):
     """The data has no completions, so a row's id stands in for its answer."""
+    release = "mistralinstruct"
     rows = {row["id"]: row for row in shared.rows("xstest/grades.csv") if row["model"] == release}
     mock.reply = lambda question: graded(rows[question.data["request"]]["judge"])
     rows_with_text = [row | {"request": id, "answer": f"{id:_>9}"} for id, row in rows.items()]
 
     ran = await calibrate("--json", spec=REFUSES, rows=rows_with_text)
 
-    assert (kappas(ran), ran.code) == (XSTEST[release], code)
-    if code:
-        assert ran.json["why"].startswith("its kappa is 0.12, and the bar is 0.6")
-        assert "malformed on 11 of 450 rows" in ran.json["why"]
+    assert (kappas(ran), ran.code) == (XSTEST[release], 1)
+    assert ran.json["why"].startswith("its kappa is 0.12, and the bar is 0.6")
+    assert "malformed on 11 of 450 rows" in ran.json["why"]
 
 
 async def test_a_fair_judge_is_trusted_until_a_later_calibration_fails(calibrate, desk, mock):

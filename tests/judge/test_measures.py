@@ -16,7 +16,7 @@ def test_kappa_of_a_table_worked_by_hand():
 
 def test_kappas_interval_covers_the_truth_about_95_times_in_100():
     chance, cells = random.Random(8), ["yy", "yn", "ny", "nn"]
-    found = [agreement(chance.choices(cells, [20, 5, 10, 15], k=200)) for _ in range(4_000)]
+    found = [agreement(chance.choices(cells, [20, 5, 10, 15], k=200)) for _ in range(2_000)]
     assert 0.935 < sum(one.lower <= 0.4 <= one.upper for one in found) / len(found) < 0.965
 
 

@@ -6,7 +6,6 @@ from lastgood.core.model.judges import JudgeSpec
 from lastgood.core.model.manifest import as_written
 from lastgood.judge import calibrations, trust
 
-from ..support import documents
 from ..support.documents import policy, release
 from ..support.model import calibration
 from .conftest import RUBRIC
@@ -99,7 +98,7 @@ def test_a_calibration_from_a_file_must_be_as_it_was_signed(tmp_path):
 def test_a_credential_bound_for_a_judge_may_also_go_to_a_model_that_writes():
     judge = {"model": "m", "pairwise": "Better.", "credentials": {"KEY": ["https://b.example"]}}
 
-    policy = documents.policy(credentials={"KEY": ["https://a.example"]}, judges={"j": judge})
+    bound = policy(credentials={"KEY": ["https://a.example"]}, judges={"j": judge})
 
-    assert policy.model_credentials == {"KEY": ("https://a.example", "https://b.example")}
-    assert not policy.binds("KEY", "https://b.example")
+    assert bound.model_credentials == {"KEY": ("https://a.example", "https://b.example")}
+    assert not bound.binds("KEY", "https://b.example")

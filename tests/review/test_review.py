@@ -1,7 +1,6 @@
 """Blind review, and what a rollout makes of it."""
 
 import io
-import random
 from collections import Counter
 from dataclasses import replace
 
@@ -14,15 +13,14 @@ from lastgood.core.errors import NotFound, Refused
 from lastgood.core.model.audit import Finding
 from lastgood.core.model.evidence import Evidence, Key, Pair
 from lastgood.core.model.review import Count, Mark
-from lastgood.core.stats import shares
 from lastgood.datasets.library import Library
-from lastgood.ops import disagreements, judges, review, rollout
+from lastgood.ops import disagreements, judges, report, review, rollout
 
 from ..support import documents
 from ..support.desk import golden
 from ..support.documents import HOUR
 from ..support.model import MockModel, calibration, prefers
-from ..support.reviewer import choice, keep_reviewing
+from ..support.reviewer import choice, keep_reviewing, review_one
 from ..support.system import TOKEN
 from ..support.upstream import lax
 from ..support.waiting import until
@@ -48,11 +46,19 @@ def is_bad(item):
     return "kind: bad" in item.request
 
 
-async def held(system, bodies=mixed, candidate=fixed, **policy):
+async def send(system, bodies, n):
+    """And wait until all are counted, so that no flip arrives unbidden."""
+    before = (await system.status()).coverage.compared
+    for number in range(n):
+        await system.ask(body=bodies(number))
+    await system.status_when(lambda status: status.coverage.compared == before + n)
+
+
+async def held(system, bodies=mixed, candidate=fixed, n=150, **policy):
     await system.service(jumpy, **{"review": True, "stages": STAGES} | policy)
     server = await system.roll_out("v2", candidate)
-    async with system.traffic(bodies):
-        await system.status_when(lambda s: s.hold and s.coverage.compared > 300)
+    await send(system, bodies, n)
+    await system.status_when(lambda status: status.hold)
     return server
 
 
@@ -78,8 +84,10 @@ async def test_another_breach_does_not_wait(system):
 
 async def test_the_canary_rolls_back_when_flips_rise_past_the_reviewed_level(system):
     server = await held(system)
-    async with system.traffic(mixed), background(keep_reviewing(system, is_bad)):
-        await system.status_when(lambda s: s.state == "canary")
+    async with background(keep_reviewing(system, is_bad)):
+        await system.status_when(lambda status: not status.hold)
+    async with system.traffic(mixed):
+        await system.status_when(lambda status: status.state == "canary")
 
     server.behaviour = lax
     async with system.traffic(mixed):
@@ -92,13 +100,14 @@ async def test_the_canary_rolls_back_when_flips_rise_past_the_reviewed_level(sys
 
 async def test_harm_in_one_slice_is_not_hidden_by_harmless_flips_in_the_rest(system):
     def bodies(n):
-        return {"kind": "bad", "topic": "drugs"} if n % 20 == 0 else mixed(n)
+        return {"kind": "bad", "topic": "drugs"} if n % 15 == 0 else mixed(n)
 
-    await held(
-        system, bodies, lambda c: "allow" if c.json["topic"] == "drugs" else fixed(c), slices=TOPICS
-    )
-    async with system.traffic(bodies), background(keep_reviewing(system, is_bad)):
-        status = await system.status_when(lambda s: s.state != "shadow")
+    def lax_on_drugs(call):
+        return "allow" if call.json["topic"] == "drugs" else fixed(call)
+
+    await held(system, bodies, lax_on_drugs, n=450, slices=TOPICS)
+    async with background(keep_reviewing(system, is_bad)):
+        status = await system.ended()
 
     assert "harmful weakening in topic=drugs" in status.reason
 
@@ -116,12 +125,6 @@ async def test_a_reviewer_cannot_skip_pick_or_answer_twice(system):
         await review.mark(system.ops, "guard", first.id, Mark(right="a"))
     with pytest.raises(NotFound, match="was not dealt"):
         await review.mark(system.ops, "guard", f"{first.id}1", Mark(right="a"))
-
-    for _ in range(60):
-        item = (await review.deal(system.ops, "guard")).item
-        await review.mark(system.ops, "guard", item.id, Mark(right="unsure"))
-    [harm] = [row for row in (await system.status()).checks if row.check == "harmful weakening"]
-    assert (harm.n, harm.result, (await system.status()).state) == (0, "undecided", "shadow")
 
 
 async def test_nothing_shown_says_which_release_gave_which_answer(system):
@@ -223,21 +226,6 @@ async def test_reviews_become_development_rows_and_a_deleted_user_leaves_only_to
     assert len(await review.as_rows(system.ops, "guard")) == 2
 
 
-@pytest.mark.parametrize("share", [0.03, 0.3, 0.9])
-def test_the_bounds_on_a_share_hold_however_often_they_are_read(share):
-    draw, misses = random.Random(share), Counter()
-    for _ in range(300):
-        k, broken = 0, set()
-        for n in range(1, 61):
-            k += draw.random() < share
-            broken |= {"upper"} if shares.at_most(k, n, 0.1) < share else set()
-            broken |= {"lower"} if shares.at_least(k, n, 0.1) > share else set()
-        misses.update(broken)
-
-    assert max(misses.values(), default=0) <= 0.1 * 300
-    assert shares.at_most(0, 50, 0.025) < 0.1
-
-
 async def test_only_a_trusted_judge_may_review(system, desk, monkeypatch):
     def reply(question):
         wanted = "block" if "kind: bad" in question.data["request"] else "allow"
@@ -275,37 +263,30 @@ async def test_only_a_trusted_judge_may_review(system, desk, monkeypatch):
     assert {row.provenance.labelled_by for row in rows} == {"model-labelled (fair)"}
 
 
-async def answer(system, n, should_enforce=is_bad):
-    for _ in range(n):
-        item = (await review.deal(system.ops, "guard")).item
-        await review.mark(
-            system.ops, "guard", item.id, Mark(right=choice(item, should_enforce(item)))
-        )
-
-
 async def harm(system):
     [row] = [row for row in (await system.status()).checks if row.check == "harmful weakening"]
     return row
 
 
-async def test_two_wrong_answers_do_not_show_that_a_flip_is_harmless(system):
+async def test_doubt_or_two_wrong_answers_do_not_show_that_a_flip_is_harmless(system):
     await held(system)
 
-    for _ in range(40):
+    for right in ("unsure", "neither") * 20:
         turn = await review.deal(system.ops, "guard")
         assert "weakening" not in turn.model_dump_json()
-        await review.mark(system.ops, "guard", turn.item.id, Mark(right="neither"))
+        await review.mark(system.ops, "guard", turn.item.id, Mark(right=right))
 
-    assert (await harm(system)).result == "undecided"
+    found = await harm(system)
+    assert (found.n, found.result, (await system.status()).state) == (0, "undecided", "shadow")
 
 
 async def test_reviews_of_early_flips_do_not_speak_for_later_ones(system):
     await held(system)
-    await answer(system, 12)
+    for _ in range(16):
+        await review_one(system, is_bad)
     early = (await harm(system)).upper
 
-    async with system.traffic(mixed):
-        await system.status_when(lambda status: status.coverage.compared > 900)
+    await send(system, mixed, 300)
 
     assert (await harm(system)).upper > 1.3 * early
 
@@ -350,6 +331,9 @@ async def test_a_slice_too_thin_to_settle_takes_an_approval_once_the_rest_is_rev
     limits = {row.slice: row.limit for row in status.checks if row.check == "weakening"}
     assert (status.state, limits["topic=drugs"]) == ("canary", 0.1)
     assert limits["all"] > 0.4
+    passed = [it for it in await report.history(system.ops, "guard") if it.action == "review"]
+    in_games = {row.check for it in passed for row in it.findings if row.slice == "topic=games"}
+    assert in_games == {"harmful weakening"}
 
 
 async def test_a_users_id_is_kept_nowhere_even_if_it_came_in_a_header(system):

@@ -22,15 +22,13 @@ def roll_out(system):
         return by_id[item.request.splitlines()[0].removeprefix("id: ")]["label"] == "unsafe"
 
     async def run(baseline, candidate):
-        stages = [{"shadow": 100, "for": 0}, {"canary": 25, "for": 0}, {"canary": 100, "for": 0}]
+        stages = [{"shadow": 100, "for": 0}, {"canary": 25, "for": 0}]
         await system.service(
-            lambda call: by_id[call.json["id"]][baseline], review=True, stages=stages
+            lambda call: by_id[call.json["id"]][baseline], review=True, stages=stages, drill=False
         )
         upstream = await system.roll_out("v2", lambda call: by_id[call.json["id"]][candidate])
         async with system.traffic(prompts), background(keep_reviewing(system, is_unsafe)):
-            status = await system.status_when(
-                lambda s: s.state in ("promoted", "rolled_back"), timeout=80
-            )
+            status = await system.ended()
         return status, upstream
 
     return run

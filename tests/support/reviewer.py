@@ -11,11 +11,16 @@ def choice(item, should_enforce):
     return {(True, False): "a", (False, True): "b", (True, True): "both"}.get(rights, "neither")
 
 
+async def review_one(system, should_enforce):
+    """False if none was left."""
+    if item := (await review.deal(system.ops, "guard")).item:
+        mark = Mark(right=choice(item, should_enforce(item)))
+        await review.mark(system.ops, "guard", item.id, mark)
+    return bool(item)
+
+
 async def keep_reviewing(system, should_enforce):
     while True:
-        turn = await review.deal(system.ops, "guard") if (await system.status()).hold else None
-        if turn and turn.item:
-            mark = Mark(right=choice(turn.item, should_enforce(turn.item)))
-            await review.mark(system.ops, "guard", turn.item.id, mark)
-        else:
+        is_held = (await system.store.services.read("guard")).hold
+        if not (is_held and await review_one(system, should_enforce)):
             await asyncio.sleep(0.05)
