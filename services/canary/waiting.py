@@ -19,7 +19,7 @@ _NOT_OWED = ("unauthorized", "rate_cap")
 
 def waiting_for(at: Situation) -> str:
     if unsettled := at.unsettled:
-        others = f", and so do {count(len(unsettled) - 1, 'other check')}" if unsettled[1:] else ""
+        others = f" (as for {count(len(unsettled) - 1, 'other check')})" if unsettled[1:] else ""
         return f"a reviewer: {unsettled[0].asks}{others}"
     if at.hold:
         return "a person"
