@@ -41,26 +41,23 @@ class Proxy:
             return await self._own_page(request.raw_path.rpartition("/")[2])
         try:
             service, target = self._locate(request.raw_path)
-            if self._router.tables[service].policy.credentials:
+            if was_admitted := bool(self._router.tables[service].policy.credentials):
                 credentials.admit(service, request.headers)
             path, body = decoded_path(target), await _read_body(request)
             # Read only now, so that a kill during a slow upload still applies to it.
             table = self._router.tables[service]
+            if table.policy.credentials and not was_admitted:
+                credentials.admit(service, request.headers)
             if table.judges(request.method, path):
-                return await self._serve_route(
-                    request, table, api_for(table.policy, path), target, body
-                )
+                api = api_for(table.policy, path)
+                return await self._serve_route(request, table, api, target, body)
             if table.policy.credentials or table.stable.manifest.credential:
                 raise NotFound(
                     f"{service} holds a credential, so it serves only its policy's routes"
                 )
-            relay, url = (
-                Relay(request, PLAIN, table.stable.name),
-                table.stable.manifest.upstream + target,
-            )
-            return await self._relay(
-                service, relay, url, end_to_end(request.headers), body, _PATIENT
-            )
+            relay = Relay(request, PLAIN, table.stable.name)
+            url, headers = table.stable.manifest.upstream + target, end_to_end(request.headers)
+            return await self._relay(service, relay, url, headers, body, _PATIENT)
         except LastgoodError as error:
             return problem(400 if type(error) is BadInput else error.status, str(error))
 
@@ -164,8 +161,6 @@ def _outgoing(
     """The headers and body for this release. `body` is `sent`, decompressed."""
     headers = end_to_end(request.headers)
     if table.policy.credentials or release.manifest.credential:
-        # Again, since the policy may be newer than the one that admitted the caller.
-        credentials.admit(table.service, request.headers)
         for name in credentials.CALLER_HEADERS:
             headers.popall(name, None)
         headers.update(
