@@ -8,7 +8,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from math import inf
 
-from ..core.errors import LastgoodError
+from pydantic import ValidationError
+
+from ..core.errors import LastgoodError, NotFound
 from ..core.model.audit import Decision
 from ..core.model.events import TICK, tick_of
 from ..core.model.manifest import Release
@@ -20,6 +22,7 @@ from ..core.routing.table import Table
 from ..core.store import Store
 from ..core.store.catalog import Document
 from ..core.store.gateways import LEASE, Applied, Heartbeat, Watch
+from ..core.store.services import decode_state
 from ..core.words import duration
 from ..rollback.restore import restore
 from ..rollback.switch import KillSwitch
@@ -121,16 +124,20 @@ class Router:
             )
             self._clock_offset = now - time.monotonic()
             self._confirmed |= {name: sent for name in applied if name not in news}
-            for service, state in news.items():
-                if self.is_confirmed(service, sent) and not self._only_adds_users(service, state):
-                    self._withdrawn[service] = self._confirmed[service]
+            for service, fields in news.items():
                 try:
-                    if await self._take(service, state):
-                        self._confirmed[service] = sent
-                    self._pushed.set()  # Poll again, to acknowledge it.
-                except LastgoodError as error:
-                    log.error("keeping the routing of %s as it was: %s", service, error)
+                    await self._follow(service, decode_state(fields) if fields else None, sent)
+                except (LastgoodError, ValidationError) as error:  # A later version wrote it, say.
+                    self._withdrawn[service] = sent
+                    log.error("keeping %s on the stable release that it had: %s", service, error)
             self._confirmed[None] = sent
+
+    async def _follow(self, service: str, offered: ServiceState | None, sent: float) -> None:
+        if self.is_confirmed(service, sent) and not self._only_adds_users(service, offered):
+            self._withdrawn[service] = self._confirmed[service]
+        if await self._take(service, offered):
+            self._confirmed[service] = sent
+        self._pushed.set()  # Poll again, to acknowledge it.
 
     def _only_adds_users(self, service: str, offered: ServiceState | None) -> bool:
         """If so, the old routing can serve while the new one loads, and no user changes sides."""
@@ -166,6 +173,8 @@ class Router:
             names.add(state.rollout.candidate)
             policies.add(state.rollout.policy)
         digests = await self._store.catalog.digests(state.service)
+        if lost := names - digests.keys():
+            raise NotFound(f"Redis holds no release {min(lost)}; apply it again")
         held_releases, held_policies = (known.releases, known.policies) if known else ({}, {})
         return Snapshot(
             state=state,

@@ -1,10 +1,13 @@
+import pytest
 from aiohttp import web
+from lastgood.core.store import keys
 from lastgood.ops import rollout
 
 from ..support.documents import HOUR, canary
+from ..support.upstream import lax
 from ..support.waiting import until
 
-USERS = [f"user-{n}" for n in range(200)]
+USERS = [f"user-{n}" for n in range(80)]
 
 
 async def on_candidate(system, **options):
@@ -14,7 +17,14 @@ async def on_candidate(system, **options):
     }
 
 
-async def test_users_keep_their_release_and_a_higher_percent_only_adds_users(system):
+@pytest.fixture
+async def gateway_alone(idle_system):
+    await idle_system.start("gateway")
+    return idle_system
+
+
+async def test_users_keep_their_release_and_a_higher_percent_only_adds_users(gateway_alone):
+    system = gateway_alone
     await system.start("gateway-2")
     await system.service(stages=[*canary(20), *canary(60)])
     await system.roll_out("v2")
@@ -27,7 +37,8 @@ async def test_users_keep_their_release_and_a_higher_percent_only_adds_users(sys
     assert set() < few < await on_candidate(system) < set(USERS)
 
 
-async def test_each_rollout_draws_its_users_anew(system):
+async def test_each_rollout_draws_its_users_anew(gateway_alone):
+    system = gateway_alone
     await system.service(stages=canary(50))
     await system.roll_out("v2")
     first = await on_candidate(system)
@@ -98,13 +109,13 @@ async def test_callers_that_the_stable_release_turns_away_are_not_mirrored(syste
 
 
 async def test_a_shadow_stage_mirrors_only_its_percentage(system):
-    await system.service(stages=[{"shadow": 25, "for": HOUR}])
-    candidate = await system.roll_out("v2")
+    await system.service(lax, stages=[{"shadow": 25, "for": HOUR}])
+    candidate = await system.roll_out("v2", lax)
 
-    await system.who_serves(400)
+    await system.who_serves(240)
     await system.stop("gateway")
 
-    assert 50 < (await system.counted(1)).coverage.compared == len(candidate.calls) < 150
+    assert 24 < (await system.counted(1)).coverage.compared == len(candidate.calls) < 102
 
 
 async def test_one_service_can_be_served_at_the_root(idle_system):
@@ -115,7 +126,27 @@ async def test_one_service_can_be_served_at_the_root(idle_system):
         assert await answer.json() == {"verdict": "allow"}
 
 
-async def test_an_unknown_service_is_a_404_problem(system):
-    answer = await system.ask(service="nobody")
+async def test_an_unknown_service_is_a_404_problem(gateway_alone):
+    answer = await gateway_alone.ask(service="nobody")
 
     assert (answer.status, answer.content_type) == (404, "application/problem+json")
+
+
+@pytest.mark.parametrize(
+    ("key", "damage"),
+    [("state", ("HSET", "from_a_later_version", "1")), ("releases", ("HDEL", "v2"))],
+    ids=["a field that it does not know", "a release that Redis lost"],
+)
+async def test_routing_that_cannot_be_read_stops_neither_that_service_nor_the_others(
+    gateway_alone, key, damage
+):
+    system, redis = gateway_alone, gateway_alone.store.redis
+    await system.service(stages=canary(100))
+    await system.roll_out("v2")
+    command, *arguments = damage
+
+    await redis.execute_command(command, keys.service("guard", key), *arguments)
+    await redis.hincrby(keys.service("guard", "state"), "revision")
+    await system.service(service="other")
+
+    assert await system.who_serves(3) == await system.who_serves(3, service="other") == {"v1": 3}

@@ -1,7 +1,7 @@
 """The Redis client, and the scripts that run on it."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
@@ -74,6 +74,11 @@ class _Cancellable:
         if task.cancelling() > before:
             await self.disconnect(nowait=True)  # Its reply is on the way, and must not be reused.
             raise asyncio.CancelledError
+
+
+def fields_of(flat: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    """A hash's fields and values, which a script returns as one list."""
+    return zip(flat[::2], flat[1::2], strict=True)
 
 
 def script(redis: Redis, caller: str, *names: str) -> Script:

@@ -9,11 +9,11 @@ from redis.asyncio import Redis
 
 from ..model.audit import Decision
 from ..model.base import Frozen
-from ..model.state import Rollout, ServiceState
+from ..model.state import Rollout
 from ..model.status import GatewayStatus
 from . import keys
-from .connection import script
-from .services import decode_state, encode_decision
+from .connection import fields_of, script
+from .services import encode_decision
 
 LEASE = 5.0
 """Seconds for which a poll's answer lets a gateway route to a candidate."""
@@ -52,8 +52,8 @@ class Gateways:
 
     async def poll(
         self, gateway: str, heartbeat: Heartbeat, watches: Iterable[Watch], only: str | None
-    ) -> tuple[float, dict[str, ServiceState | None]]:
-        """Redis's time, and the states that differ from the heartbeat's; None for a lost one."""
+    ) -> tuple[float, dict[str, list[tuple[bytes, bytes]]]]:
+        """Redis's time, and the fields of each state that the gateway lacks; none if it is lost."""
         watching = {
             watch.decision.service: {
                 "rollout": watch.rollout.id,
@@ -66,10 +66,7 @@ class Gateways:
         }
         beat = heartbeat.model_dump_json(exclude={"seen"})
         now, news = await self._poll(args=[gateway, beat, json.dumps(watching), only or ""])
-        return float(now), {
-            name.decode(): decode_state(zip(flat[::2], flat[1::2], strict=True)) if flat else None
-            for name, flat in news
-        }
+        return float(now), {name.decode(): list(fields_of(flat)) for name, flat in news}
 
     async def pushes(self) -> AsyncIterator[str]:
         """Yields on any change: the service, if its candidate was killed. A push may be lost."""

@@ -1,7 +1,6 @@
 """A rollout's counts, in which nothing is counted twice and nothing vanishes."""
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,7 +12,7 @@ from ..model.monitors import Reading
 from ..model.policy import Policy
 from ..model.status import Exposure
 from . import keys, readings
-from .connection import script
+from .connection import fields_of, script
 from .gateways import LEASE
 
 _PIPELINE_ALLOWANCE = 15
@@ -60,7 +59,7 @@ class Ledger:
         patience = policy.timeout + _PIPELINE_ALLOWANCE
         reply = await self._settle(args=[rollout, TICK, patience, LEASE])
         counts, settled, fields, users, in_flight, numbers, alive = reply
-        ledger = dict(_pairs(fields))
+        ledger = dict(fields_of(fields))
         # A gateway that died may have sent exchanges that it never got to report as eligible.
         by_source: Counter[tuple[int, bytes]] = Counter()
         for name, n in ledger.items():
@@ -72,12 +71,12 @@ class Ledger:
             eligible[at] += total
             if source in alive:  # It is about to report these.
                 in_flight += total - int(ledger.get(b"eligible|%d|%s" % (at, source), 0))
-        counted = {Key.parse(name): int(n) for name, n in _pairs(counts)}
+        counted = {Key.parse(name): int(n) for name, n in fields_of(counts)}
         # Likewise, a pair can be counted before its gateway reports the exposure.
         served = max(int(ledger.get(b"exposed", 0)), pairs_in(counted, live_only=True))
         return Evidence(
             counts=counted,
-            settled={Key.parse(name): int(n) for name, n in _pairs(settled)},
+            settled={Key.parse(name): int(n) for name, n in fields_of(settled)},
             eligible=eligible,
             in_flight=in_flight,
             epochs=await self._epochs(rollout, sorted(map(int, numbers))),
@@ -110,10 +109,6 @@ class Ledger:
                 (rollout, n): e for n, e in found.items()
             }
         return found
-
-
-def _pairs(flat: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
-    return zip(flat[::2], flat[1::2], strict=True)
 
 
 def _encode(producer: str, tally: Tally) -> bytes:
