@@ -50,7 +50,7 @@ def _seconds(value: Any) -> Any:
     return sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_DURATION_PART, text))
 
 
-def read_share(value: Any) -> Any:
+def _share(value: Any) -> Any:
     if isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)? *%", value):
         return float(value.rstrip("% ")) / 100
     return value
@@ -60,9 +60,10 @@ def _base_url(text: str) -> str:
     url = urlsplit(text)
     if url.username or url.password:
         raise ValueError("a URL must not hold a user or password")
-    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0 or " " in text:
+    is_one_word = text.isprintable() and " " not in text
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0 or not is_one_word:
         raise ValueError(f"{text!r} is not a URL like http://127.0.0.1:9000")
-    if url.query or url.fragment:
+    if "?" in text or "#" in text:
         raise ValueError("a base URL must not hold a query or fragment")
     return text.rstrip("/")
 
@@ -122,7 +123,9 @@ CredentialName = Annotated[str, AfterValidator(_variable)]
 Name = Annotated[str, AfterValidator(_name)]
 Label = Annotated[str, AfterValidator(_label)]
 Seconds = Annotated[float, Field(ge=0, le=_YEAR), BeforeValidator(_seconds)]
-Share = Annotated[float, Field(gt=0, lt=1), BeforeValidator(read_share)]
+Share = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_share)]
+Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_share)]
+"""A share that may also be none or all."""
 Percent = Annotated[
     float,
     Field(ge=0.01, le=100),

@@ -3,16 +3,15 @@
 import json
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
+from pydantic import AfterValidator, Field, JsonValue
 
-from .base import Frozen, Label, Route, Seconds, read_share
+from . import dataset
+from .base import Fraction, Frozen, Label, Route, Seconds
 from .slicing import READ_OFF, WRITE_OFF
 
-MIN_ROWS = 50
+MIN_ROWS = dataset.MIN_ROWS
 MAX_WEAKENING = 0.10
 """No policy or flag changes these two."""
-
-_Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(read_share)]
 
 
 def _slice(text: str) -> str:
@@ -46,12 +45,12 @@ class GateRules(Frozen):
 
     min_rows: Annotated[int, Field(ge=MIN_ROWS)] = MIN_ROWS
     min_slice_rows: Annotated[int, Field(ge=1)] = 10
-    coverage: Annotated[_Fraction, Field(gt=0)] = 1
-    floor: _Fraction | None = None
-    slice_floor: _Fraction | None = None
+    coverage: Annotated[Fraction, Field(gt=0)] = 1
+    floor: Fraction | None = None
+    slice_floor: Fraction | None = None
     critical: tuple[Annotated[Label, AfterValidator(_slice)], ...] = ()
     """The dataset's own slices that are critical, beside the policy's."""
-    margin: Annotated[Annotated[_Fraction, Field(gt=0)] | None, READ_OFF, WRITE_OFF] = 0.01
-    errors: _Fraction = 0.01
+    margin: Annotated[Annotated[Fraction, Field(gt=0)] | None, READ_OFF, WRITE_OFF] = 0.01
+    errors: Fraction = 0.01
     p95: Annotated[Seconds, Field(gt=0)] | None = None
     cost_per_row: Annotated[float, Field(gt=0)] | None = None

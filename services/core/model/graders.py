@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, model_validator
 
 from .base import Frozen, JsonPath, Label, Pattern, Share, compile_schema
+from .dataset import Severity
 
 FAILURE_TYPES = {
     "json_schema": "format",
@@ -68,7 +69,7 @@ class GraderSpec(Frozen):
     """For `quotes`: the part of the request that they must come from."""
 
     failure: Label | None = None
-    severity: Literal["low", "medium", "high", "critical"] = "medium"
+    severity: Severity = "medium"
     owner: Label | None = None
     limit: Share = 0.05
     """On the net rise in the share of answers that fail it. A critical grader has none."""

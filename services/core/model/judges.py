@@ -9,12 +9,11 @@ from typing import Annotated, Self
 from pydantic import AwareDatetime, BeforeValidator, Field, StringConstraints, model_validator
 
 from ..words import suggestion
-from .base import FormatVersion, Frozen, Label, Name, Seconds, Share, read_share
+from .base import FormatVersion, Fraction, Frozen, Label, Name, Seconds, Share
 from .bindings import Bindings
 from .graders import Fixtures
 from .manifest import Release
 
-_Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(read_share)]
 _Wording = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=8_000)]
 _Anchor = Annotated[Label, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
 
@@ -23,11 +22,11 @@ class Bar(Frozen):
     """What a calibration must show before the judge may decide anything."""
 
     kappa: Annotated[float, Field(gt=0, le=1)] = 0.6
-    order_flips: _Fraction = 0.2
-    length_bias: _Fraction = 0.2
-    repeatability: _Fraction = 0.9
+    order_flips: Fraction = 0.2
+    length_bias: Fraction = 0.2
+    repeatability: Fraction = 0.9
     critical_false_passes: Annotated[int, Field(ge=0)] = 0
-    malformed: _Fraction = 0.02
+    malformed: Fraction = 0.02
     labels: Annotated[int, Field(ge=10)] = 50
     max_age: Annotated[Seconds, Field(ge=1)] = 30 * 86_400
 
@@ -55,7 +54,7 @@ class JudgeSpec(Frozen):
     """On the net rise in the share of answers that fail it, or on the net share that lose."""
     failure: Label | None = None
     owner: Label | None = None
-    sample: _Fraction = 0.1
+    sample: Fraction = 0.1
     """The share of live pairs that it sees."""
     budget: JudgeBudget = JudgeBudget()
     timeout: Annotated[Seconds, Field(gt=0, le=600)] = 60

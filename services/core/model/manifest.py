@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
@@ -19,8 +19,9 @@ from .base import (
     Pattern,
     compile_schema,
 )
+from .dataset import Risk
 
-RISK_TIERS = ("LOW", "MEDIUM", "HIGH", "CRITICAL")
+RISK_TIERS: tuple[str, ...] = get_args(Risk)
 
 
 class RequestChanges(Frozen):
@@ -214,5 +215,11 @@ def digest(document: Frozen, **parts: Any) -> str:
     `include` or `exclude` makes it the identity of some of the fields.
     """
     written = document.model_dump_json(exclude_unset=True, **parts)
-    canonical = json.dumps(json.loads(written), sort_keys=True)
+    canonical = json.dumps(json.loads(written, object_hook=_with_rubric_in_order), sort_keys=True)
     return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def _with_rubric_in_order(fields: dict[str, Any]) -> dict[str, Any]:
+    """A rubric runs from worst to best, so it is the one mapping whose order means something."""
+    rubric = fields.get("rubric")
+    return fields | {"rubric": [*rubric.items()]} if isinstance(rubric, dict) else fields
