@@ -1,10 +1,11 @@
 import json
+import zlib
 
 import pytest
 from lastgood.core.grading.examiner import Examiner
-from lastgood.core.model.events import Answer
+from lastgood.core.model.events import BROKEN, Answer
 from lastgood.core.model.evidence import FAILED
-from lastgood.core.protocols.apis import PLAIN, api_for, read
+from lastgood.core.protocols.apis import PLAIN, api_for, read, read_fragment
 from lastgood.core.protocols.assembly import for_live, for_shadow
 
 from ..support import documents
@@ -172,3 +173,9 @@ def test_a_tool_whose_parameters_are_no_schema_is_refused():
 
     with pytest.raises(ValueError, match=r"t\.json: not a usable JSON Schema"):
         documents.release("v1", request={"tools": "t.json"}, files={"t.json": tools})
+
+
+def test_a_cut_stream_that_was_compressed_for_the_bus_is_still_read():
+    squeezed = zlib.compress(b'data: {"choices": [{"delta": {"content": "SECRET"}}]}')
+
+    assert read_fragment(CHAT, Answer(BROKEN, 1, squeezed, encoding="deflate")).text == "SECRET"

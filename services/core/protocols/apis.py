@@ -66,10 +66,11 @@ def read(api: Api, answer: Answer) -> Reply | None:
 
 def read_fragment(api: Api, answer: Answer) -> Reply:
     """What a client saw of an answer that was cut off."""
+    body = decode(answer.body, answer.encoding, MAX_ANSWER) or b""
     if isinstance(api, LlmApi):
-        pieces = (json_body.parse(found) or "" for found in _A_PIECE.findall(answer.body))
+        pieces = (json_body.parse(found) or "" for found in _A_PIECE.findall(body))
         return Reply(None, "".join(pieces))
-    return Reply(None, answer.body.decode(errors="replace"))
+    return Reply(None, body.decode(errors="replace"))
 
 
 def _events(stream: bytes) -> Iterator[bytes]:

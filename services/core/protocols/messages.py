@@ -79,6 +79,7 @@ class Messages(LlmApi):
 
     def read(self, document: Any) -> Reply | None:
         blocks, usage = document["content"], document.get("usage")
+        spent = (sum(usage.get(k) or 0 for k in _INPUT), usage["output_tokens"]) if usage else None
         return Reply(
             document,
             text="".join(block["text"] for block in blocks if block["type"] == "text"),
@@ -88,9 +89,7 @@ class Messages(LlmApi):
                 for block in blocks
                 if block["type"].endswith("tool_use")
             ),
-            tokens=(sum(usage.get(k) or 0 for k in _INPUT), usage["output_tokens"])
-            if usage
-            else None,
+            tokens=spent,
             model=document.get("model"),
         )
 
