@@ -94,19 +94,13 @@ class Relay:
         return web.Response(status=upstream.status, headers=headers, body=content or None)
 
     async def _stream(
-        self,
-        upstream: Response,
-        headers: CIMultiDict[str],
-        capture: Capture,
+        self, upstream: Response, headers: CIMultiDict[str], capture: Capture
     ) -> web.StreamResponse:
         was_awaiting = capture.awaits_last_event
         if was_awaiting:
             headers.popall(hdrs.CONTENT_LENGTH, None)  # Only chunks can show that it was cut.
-        response, complete, held = (
-            web.StreamResponse(status=upstream.status, headers=headers),
-            False,
-            0,
-        )
+        response = web.StreamResponse(status=upstream.status, headers=headers)
+        complete, held = False, 0
         try:
             await response.prepare(self.request)
             while not complete and (chunk := await _next_chunk(upstream)) is not None:

@@ -34,10 +34,9 @@ class Table:
         self.slicer = Slicer(self.policy)
         self.anonymiser = Anonymiser(self.policy)
         self._routes = _routes_pattern(self.policy)
-        self._unit = (
-            sources.reader(self.policy.unit or "") if ":" in (self.policy.unit or "") else None
-        )
-        self._unit_in_body = (self.policy.unit or "").startswith("body:")
+        unit = self.policy.unit or ""
+        self._unit = sources.reader(unit) if ":" in unit else None
+        self._unit_in_body = unit.startswith("body:")
         self._live_buckets = buckets_in(state.percent) if self.rollout else 0
         shadow = self.policy.stages[self.rollout.stage].shadow if self.rollout else None
         self._mirrored_share = (shadow or 100) / 100

@@ -82,7 +82,7 @@ class Archive:
         return {
             key: kind.decode()
             for key, ttl, kind in zip(names, facts[::2], facts[1::2], strict=True)
-            if ttl == -1
+            if ttl == -1 and kind != b"none"  # It may have gone between the two questions.
         }
 
     async def _entries(self, key: str) -> list[list[bytes]]:

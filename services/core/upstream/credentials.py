@@ -24,9 +24,13 @@ def authorization(api: Api, policy: Policy, release: Release, url: str) -> dict[
 
 
 def secret_of(release: Release) -> str:
-    variable = f"LASTGOOD_SECRET_{release.manifest.credential}"
+    return secret_named(release.manifest.credential, release.name)
+
+
+def secret_named(credential: str | None, needed_by: str) -> str:
+    variable = f"LASTGOOD_SECRET_{credential}"
     if not (secret := os.environ.get(variable, "").strip()):
-        raise Unavailable(f"{variable} is not set, and {release.name} needs it")
+        raise Unavailable(f"{variable} is not set, and {needed_by} needs it")
     return secret
 
 

@@ -8,6 +8,7 @@ import msgspec
 
 from ..errors import Unavailable
 from ..model.monitors import QUERY_TIMEOUT, Monitor
+from .credentials import secret_named
 
 _MAX_BYTES = 1 << 20
 _Sample = tuple[float, str]
@@ -32,7 +33,7 @@ class _Refusal(msgspec.Struct):
 
 async def values(session: aiohttp.ClientSession, monitor: Monitor, query: str) -> list[float]:
     """One for each series. Raises Unavailable, with a reason that holds no secret."""
-    secret = _secret(monitor.credential)
+    secret = secret_named(monitor.credential, "the canary service") if monitor.credential else ""
     # A bearer token never holds a colon, so a secret that does is USER:PASSWORD.
     encoded = base64.b64encode(os.fsencode(secret)).decode()
     authorization = f"Basic {encoded}" if ":" in secret else f"Bearer {secret}"
@@ -74,11 +75,3 @@ def _parse(status: int, body: bytearray) -> list[float]:
     if data.result_type == "vector":
         return [float(one.value[1]) for one in msgspec.json.decode(data.result, type=list[_Series])]
     raise Unavailable("the query must give a scalar or an instant vector")
-
-
-def _secret(credential: str | None) -> str:
-    if not credential:
-        return ""
-    if not (secret := os.environ.get(f"LASTGOOD_SECRET_{credential}", "").strip()):
-        raise Unavailable(f"LASTGOOD_SECRET_{credential} is not set for the canary service")
-    return secret
