@@ -6,12 +6,19 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 import pytest
+from lastgood.core.upstream import client
 from lastgood.core.upstream.client import Session
 from multidict import CIMultiDict
 
 from ..support.certificates import certificate
+from ..support.waiting import until
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+
+
+@pytest.fixture(autouse=True)
+def connections_outlast_a_stall(monkeypatch):
+    monkeypatch.setattr(client, "_KEEP_ALIVE", 600)
 
 
 @asynccontextmanager
@@ -60,6 +67,14 @@ async def test_an_answer_left_unread_never_reaches_the_next_caller():
             pass
 
         assert (await call(session, url), len(connections)) == ((200, b"ok"), 2)
+
+
+async def test_an_idle_connection_is_closed(monkeypatch):
+    monkeypatch.setattr(client, "_KEEP_ALIVE", 0.01)
+    async with server(OK, OK) as (url, connections), Session() as session:
+        await call(session, url)
+
+        await until(connections[0].is_closing)
 
 
 async def test_what_is_not_http_is_a_client_error():

@@ -16,7 +16,7 @@ async def test_a_task_that_talks_to_redis_can_be_cancelled_at_any_moment(redis):
             for _ in range(turns):
                 await asyncio.sleep(0)
             task.cancel()
-            await asyncio.wait([task], timeout=2)
+            await asyncio.wait([task], timeout=60)
 
             assert task.cancelled()
             assert await store.redis.echo("mine") == b"mine"

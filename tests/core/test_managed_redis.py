@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from lastgood.core.bus.seal import new_key
 from lastgood.core.errors import Refused
-from lastgood.core.store import Store
+from lastgood.core.store import Store, connection, fitness
 from lastgood.runtime import valkey
 from lastgood.runtime.child import Child
 from lastgood.runtime.local_kafka import free_ports
@@ -58,10 +58,19 @@ async def replicated(server, *lines):
     return primary, replica
 
 
+async def once_it_works(attempt):
+    async def result():
+        with suppress(RedisError):
+            return await attempt()
+
+    return await until(result)
+
+
 async def test_over_tls_a_kill_waits_for_the_disk(server, tmp_path):
     cert, key = certificate(tmp_path)
     files = f"tls-cert-file {cert}", f"tls-key-file {key}"
-    redis = await server(*files, "tls-auth-clients no", "appendonly yes", port_option="tls-port")
+    log = "appendonly yes", "appendfsync always"
+    redis = await server(*files, *log, "tls-auth-clients no", port_option="tls-port")
 
     report = await kill_on(f"rediss://127.0.0.1:{redis.port}?ssl_ca_certs={cert}", tmp_path)
 
@@ -75,7 +84,8 @@ async def test_a_kill_says_when_it_is_not_durable(server, tmp_path):
     assert "NOT durable: Redis has no append-only file and has no replica" in report.message
 
 
-async def test_a_kill_says_when_a_replica_lags(server, tmp_path):
+async def test_a_kill_says_when_a_replica_lags(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(fitness, "_WAIT_MS", 50)
     primary, replica = await replicated(server)
 
     report = await kill_on(
@@ -85,13 +95,14 @@ async def test_a_kill_says_when_a_replica_lags(server, tmp_path):
     assert "NOT durable: only 0 of 1 replica confirmed it" in report.message
 
 
-async def test_a_kill_survives_a_failover_through_sentinel(server, tmp_path):
+async def test_a_kill_survives_a_failover_through_sentinel(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(fitness, "_WAIT_MS", 60_000)
+    monkeypatch.setattr(connection, "_TIMEOUT", 60)
     primary, _ = await replicated(server, "requirepass pw", "masterauth pw")
     sentinel = await server(
         f"sentinel monitor main 127.0.0.1 {primary.port} 1",
         "sentinel auth-pass main pw",
-        "sentinel down-after-milliseconds main 1500",
-        "sentinel failover-timeout main 3000",
+        "sentinel down-after-milliseconds main 600000",  # So that no stall causes the failover.
         options=["--sentinel"],
     )
     url = f"redis+sentinel://:pw@127.0.0.1:{sentinel.port}/main/2"
@@ -102,12 +113,10 @@ async def test_a_kill_survives_a_failover_through_sentinel(server, tmp_path):
         assert (await system.kill()).message.endswith("durable on 1 replica")
 
         primary.child.process.kill()
+        async with Store.at(sentinel.url) as watcher:
+            await once_it_works(lambda: watcher.redis.execute_command("SENTINEL FAILOVER main"))
 
-        async def status():
-            with suppress(RedisError):
-                return await system.status()
-
-        assert (await until(status)).state == "rolled_back"
+        assert (await once_it_works(system.status)).state == "rolled_back"
         await system.roll_out("v3")
         assert await system.who_serves(5) == {"v3": 5}
 

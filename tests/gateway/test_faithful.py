@@ -4,6 +4,8 @@ import asyncio
 import gzip
 import json
 import random
+import time
+from types import SimpleNamespace
 
 import aiohttp
 import pytest
@@ -24,9 +26,8 @@ async def live(system):
 
     async def start(behaviour, **manifest):
         await system.service(lambda _: "allow", stages=canary(100))
-        return await system.roll_out(
-            "v2", behaviour, **manifest
-        ), f"{system.urls['gateway']}/guard/v1/check"
+        candidate = await system.roll_out("v2", behaviour, **manifest)
+        return candidate, f"{system.urls['gateway']}/guard/v1/check"
 
     return start
 
@@ -118,8 +119,9 @@ async def test_a_stream_cut_upstream_is_cut_for_the_client(system, live):
 
 @pytest.mark.parametrize("mid_stream", [False, True])
 async def test_a_client_that_leaves_cancels_the_call_and_is_not_the_releases_error(
-    system, live, mid_stream
+    system, live, mid_stream, monkeypatch
 ):
+    monkeypatch.setattr(relay, "_LONG_WAIT", 600)
     never = asyncio.Event()
     candidate, url = await live(streaming(never) if mid_stream else lambda _: never.wait())
     request = asyncio.create_task(system.http.post(url, json={}, headers=USER).__aenter__())
@@ -132,6 +134,19 @@ async def test_a_client_that_leaves_cancels_the_call_and_is_not_the_releases_err
     await until(lambda: call.request.transport is None)
     coverage = (await system.counted(1)).coverage
     assert (coverage.failed, coverage.skipped) == (0, {"client_left": 1})
+
+
+async def test_a_client_that_gives_up_on_a_hung_candidate_counts_against_it(
+    system, live, monkeypatch
+):
+    candidate, url = await live(lambda _: asyncio.Future())
+    request = asyncio.create_task(system.http.post(url, json={}, headers=USER).__aenter__())
+    await until(lambda: candidate.calls)
+
+    monkeypatch.setattr(relay, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 20))
+    request.cancel()
+
+    assert (await system.counted(1)).coverage.failed == 1
 
 
 async def test_streams_that_the_gateway_has_no_room_to_keep_are_served_and_counted(

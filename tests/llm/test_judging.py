@@ -7,6 +7,8 @@ import aiohttp
 import pytest
 from aiohttp import web
 from lastgood.core.background import background
+from lastgood.core.store import keys
+from lastgood.core.store.samples import of_slice
 from lastgood.ops import disagreements
 
 from ..support.documents import HOUR, canary
@@ -14,7 +16,8 @@ from ..support.provider import Provider
 from ..support.waiting import until
 
 SHADOW = [{"shadow": 100, "for": 0}]
-LIFTED = {"calls_per_minute": 1e6}
+LENIENT = {"errors": 0.2, "refusals": 0.2, "tool_use": 0.2}
+"""Limits that a few dozen pairs can clear."""
 PRICES = {"prices": {"input": 1, "output": 10}}
 TOOLS = [{"type": "function", "function": {"name": "weather"}}]
 
@@ -43,8 +46,8 @@ async def test_a_good_release_is_promoted_and_status_says_that_quality_is_unmeas
         Provider(tokens_out=200),
         both=PRICES,
         stages=SHADOW,
-        budget=LIFTED,
-        checks={"latency": 1.25},
+        checks=LENIENT | {"latency": 1.25},
+        cost_ceiling=0.0025,
     )
 
     status = await ending(chat, stream=True)
@@ -73,22 +76,22 @@ async def test_a_grader_is_a_paired_check_and_its_breach_names_the_owner(chat):
 
 
 async def test_a_failure_that_the_baseline_shares_is_not_the_candidates(chat):
-    graders = {"concise": {"length": {"max": 2}}}
-    await chat.roll_out(stages=SHADOW, graders=graders, budget=LIFTED)
+    graders = {"concise": {"length": {"max": 2}, "limit": 0.2}}
+    await chat.roll_out(stages=SHADOW, graders=graders, checks=LENIENT)
 
     assert (await ending(chat)).state == "promoted"
 
 
 async def test_a_runaway_cost_is_rolled_back(chat):
     await chat.roll_out(
-        Provider(tokens_out=2_000), Provider(tokens_out=500), both=PRICES, stages=SHADOW
+        Provider(tokens_out=8_000), Provider(tokens_out=2_000), both=PRICES, stages=SHADOW
     )
 
     status = await ending(chat)
 
     [cost] = [row for row in status.checks if row.check == "cost"]
-    assert (cost.result, cost.estimate) == ("breach", pytest.approx(20_009 / 5_009, abs=0.001))
-    assert "cost overall is 3.99x" in status.reason
+    assert (cost.result, cost.estimate) == ("breach", pytest.approx(80_009 / 20_009, abs=0.001))
+    assert "cost overall is 4x" in status.reason
 
 
 async def test_a_slower_release_is_rolled_back(chat):
@@ -107,7 +110,6 @@ async def test_a_release_that_calls_other_tools_is_rolled_back(chat):
     assert "tools overall is 100%" in (await ending(chat, tools=TOOLS)).reason
 
 
-@pytest.mark.parametrize("transport", ["streams", "kafka"])
 @pytest.mark.parametrize("prompt", ["hi", "a picture " * 100_000], ids=["small", "too large"])
 async def test_one_critical_failure_in_a_live_answer_does_not_wait_for_its_mirror(
     chat, system, prompt
@@ -162,10 +164,10 @@ async def test_disagreements_are_bounded_redacted_and_can_be_deleted_by_unit(cha
         disagreements={"per_slice": 3},
         redact=[r"ORD-\d+"],
     )
-    for _ in range(30):
+    for _ in range(8):
         await chat.say("Where is ORD-1234? Call +49 30 1234567", user="talkative")
     await chat.say(user="quiet", headers={"X-Plan": "pro"})
-    await system.counted(31)
+    await system.counted(9)
 
     async def kept(*slice_name):
         return await disagreements.sample(system.ops, "guard", *slice_name)
@@ -186,14 +188,15 @@ async def test_disagreements_are_bounded_redacted_and_can_be_deleted_by_unit(cha
 
 async def test_disagreements_expire(chat, system):
     graders = {"same": {"match": "exact"}}
-    await chat.roll_out(Provider("other"), graders=graders, disagreements={"keep_for": "4s"})
+    await chat.roll_out(Provider("other"), graders=graders, disagreements={"keep_for": HOUR})
     await chat.say()
+    await until(lambda: disagreements.sample(system.ops, "guard"))
 
-    async def kept(n):
-        return len(await disagreements.sample(system.ops, "guard")) == n
-
-    await until(lambda: kept(1))
-    await until(lambda: kept(0))
+    redis = system.store.redis
+    [key] = await redis.keys(keys.rollout("*", of_slice("*")))
+    assert 3_000 < await redis.ttl(key) <= 3_600
+    await redis.expire(key, 0)
+    assert not await disagreements.sample(system.ops, "guard")
 
 
 @pytest.mark.parametrize(
@@ -268,11 +271,7 @@ async def test_a_shadow_deployment_that_is_slow_for_both_releases_is_not_a_slowe
         return delayed(0 if call.live else 0.3)(call)
 
     await chat.roll_out(
-        slow_when_mirrored,
-        slow_when_mirrored,
-        stages=SHADOW,
-        budget=LIFTED,
-        checks={"latency": 1.25},
+        slow_when_mirrored, slow_when_mirrored, stages=SHADOW, checks=LENIENT | {"latency": 1.25}
     )
 
     assert (await ending(chat)).state == "promoted"

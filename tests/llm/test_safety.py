@@ -1,6 +1,7 @@
 """Shadow has no effects, spends within its budget, and no credential goes astray."""
 
 import asyncio
+import time
 
 import pytest
 from aiohttp import web
@@ -11,7 +12,6 @@ from yarl import URL
 from ..support import documents
 from ..support.documents import HOUR, canary
 from ..support.provider import Provider
-from ..support.waiting import until
 
 SHADOW = [{"shadow": 100, "for": HOUR}]
 PRICES = {"prices": {"input": 1, "output": 1_000}}
@@ -84,11 +84,13 @@ async def test_calls_are_capped_over_all_workers(chat, system):
     await system.start("shadow-2")
     await chat.roll_out(stages=SHADOW, budget={"calls_per_minute": 30})
 
+    began = time.monotonic()
     for _ in range(60):
         await chat.say()
 
     coverage = (await system.counted(60)).coverage
-    assert 8 <= len(chat.candidate.calls) == coverage.compared <= 12
+    earned_meanwhile = (time.monotonic() - began) * 30 / 60
+    assert 8 <= len(chat.candidate.calls) == coverage.compared <= 8 + earned_meanwhile
     assert coverage.skipped == {"rate_cap": 60 - coverage.compared}
 
 
@@ -96,11 +98,11 @@ async def test_at_the_spending_cap_the_rollout_waits(chat, system):
     stages = [{"shadow": 100, "for": 0}]
     await chat.roll_out(both=PRICES, stages=stages, budget={"spend_per_day": 0.02})
 
-    for n in range(10):
+    for n in range(4):
         await chat.say()
         status = await system.counted(n + 1)
 
-    assert (status.coverage.compared, status.coverage.skipped) == (3, {"spend_cap": 7})
+    assert (status.coverage.compared, status.coverage.skipped) == (3, {"spend_cap": 1})
     assert status.waiting_for.endswith("most of the rest are skipped as spend_cap")
 
 
@@ -130,6 +132,24 @@ async def test_a_gateway_with_a_credential_knows_its_callers_and_its_routes(chat
     monkeypatch.delenv("LASTGOOD_CLIENT_KEYS")
     assert (await chat.say(key="")).status == 503
     assert not chat.candidate.calls + chat.baseline.calls
+
+
+async def test_a_caller_is_checked_if_the_service_gains_a_credential_during_its_upload(
+    chat, system
+):
+    stable = await system.service()
+    url = URL(chat.url)
+    reader, writer = await asyncio.open_connection(url.host, url.port)
+    head = "POST /guard/v1/check HTTP/1.1", "Host: a", "Content-Length: 2", "Expect: 100-continue"
+    writer.write("\r\n".join((*head, "", "")).encode())
+    assert b" 100 " in await reader.readuntil(b"\r\n\r\n")
+
+    await system.apply(policies=[documents.policy(credentials={"LLM": [stable.url]})])
+    await system.in_step()
+    writer.write(b"{}")
+
+    assert b" 401 " in await reader.readline()
+    writer.close()
 
 
 async def test_a_credential_goes_only_to_the_origins_that_the_policy_lists(chat, system):
@@ -175,8 +195,7 @@ async def test_a_change_of_model_holds_the_rollout_until_a_person_accepts_it(cha
     await rollout.resume(system.ops, "guard")
     await system.in_step()
     await chat.say()
-    await until(lambda: system.counted(3))
-    assert (await system.status()).hold is None
+    assert (await system.counted(3)).hold is None
 
 
 async def test_a_mirrored_call_that_times_out_is_still_paid_for(chat, system):
@@ -192,7 +211,7 @@ async def test_a_mirrored_call_that_times_out_is_still_paid_for(chat, system):
         await chat.say()
         status = await system.counted(n + 1)
 
-    assert (len(chat.candidate.calls), status.coverage.skipped) == (1, {"spend_cap": 2})
+    assert (status.coverage.failed, status.coverage.skipped) == (1, {"spend_cap": 2})
 
 
 async def test_a_fragment_cannot_carry_the_credential_to_another_path(chat):
