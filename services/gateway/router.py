@@ -81,10 +81,11 @@ class Router:
                 with reporting:
                     await self.reporter.report()
                     self._through = through
-                busy = any(table.rollout for table in self.tables.values())
+                due = time.monotonic() + _IDLE_INTERVAL
+            if any(table.rollout for table in self.tables.values()):
                 # Just after the next tick ends, so that its evidence can settle soonest.
-                until_tick = TICK - self.redis_time(time.monotonic()) % TICK + 0.005
-                due = time.monotonic() + (until_tick if busy else _IDLE_INTERVAL)
+                now = time.monotonic()
+                due = min(due, now + TICK - self.redis_time(now) % TICK + 0.005)
             self._pushed.clear()
             await self.poll()
             with suppress(TimeoutError):
