@@ -89,6 +89,8 @@ def test_the_digest_follows_content_and_files_but_not_layout(read, tmp_path):
         (POLICY, "stages:", "version: 2\nstages:", "a.yaml:7: version: should be 1, not '2'"),
         (POLICY, "stages:", "checks: {errors: 5}\nstages:", "checks.errors: should be less than 1"),
         (POLICY, "stages:", "checks: {errors: }\nstages:", "checks.errors: give a limit"),
+        (POLICY, "  - {shadow", "\t- {shadow", "indent with spaces"),
+        (POLICY, "service: ", "service:\xa0", "no-break space"),
         (POLICY, "check]", "check", "a.yaml:4: "),
         (POLICY, "stages:", "a: &a [*a]\nstages:", "more than 50 levels"),
         (POLICY, "for: 10m", "for: 10m, approval: true", "the first stage cannot need approval"),
@@ -110,6 +112,14 @@ def test_a_bad_file_gets_one_line_with_its_path_line_and_field(read, text, old, 
 
     [line] = str(error.value).splitlines()
     assert message in line
+
+
+def test_a_list_of_mappings_can_be_merged(read):
+    merged = "set: {<<: [{model: a}, {model: b, seed: 1}], seed: 2} #"
+
+    [release] = read(MANIFEST.replace("set: ", merged)).releases
+
+    assert release.manifest.request.set == {"model": "a", "seed": 2}
 
 
 def test_an_empty_file_is_not_a_success(read):

@@ -60,7 +60,8 @@ def _document(tree: Tree) -> Policy | Release:
         manifest = _validate(Manifest, tree.value | {"kind": "manifest"}, tree)
         files = {name: _read(name, field, tree) for field, name in manifest.named_files.items()}
         return _validate(Release, {"manifest": manifest, "files": files}, tree)
-    raise BadInput(f"{tree.where(('kind',))}: must be 'manifest' or 'policy'")
+    given = f", not {str(kind)[:60]!r}" if kind else ""
+    raise BadInput(f"{tree.where(('kind',))}: must be 'manifest' or 'policy'{given}")
 
 
 def _validate(model: type[Model], value: object, tree: Tree) -> Model:

@@ -1,5 +1,6 @@
 """Reads YAML so that text stays text, and remembers the line of every field."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,10 @@ MAX_DEPTH = 50
 _JSON_SCALARS = ("null", "bool", "int", "float")
 _JSON_FIELDS = {("request", "set"), ("gate", "body"), ("gate", "model_off")}
 _JSON_IN_ITEMS = {("graders", "json_schema"), ("smoke", "body")}
+_INVISIBLE = {
+    r"\n *\t": "a tab, so indent with spaces",
+    r"[:-]\xa0|\n *\xa0": "a no-break space, so retype it",
+}
 
 
 @dataclass
@@ -48,11 +53,21 @@ def read_trees(path: Path) -> list[Tree]:
         raise BadInput(f"{path}: nested deeper than {MAX_DEPTH} levels") from None
     except YAMLError as error:
         if mark := getattr(error, "problem_mark", None):
-            raise BadInput(f"{path}:{mark.line + 1}: {getattr(error, 'problem', '')}") from None
+            problem = f"{getattr(error, 'problem', '')}{_hint(mark.buffer)}"
+            raise BadInput(f"{path}:{mark.line + 1}: {problem}") from None
         raise BadInput(f"{path}: not UTF-8 text: {str(error).splitlines()[0]}") from None
     except (AssertionError, ValueError) as error:  # ruamel's, for a bad directive or number.
         raise BadInput(f"{path}: not YAML 1.2: {error}") from None
     return [tree for tree in trees if tree.value is not None]
+
+
+def _hint(text: str) -> str:
+    """At what the parser trips over and no editor shows."""
+    for pattern, advice in _INVISIBLE.items():
+        if found := re.search(pattern, text):
+            line = text.count("\n", 0, found.end()) + 1
+            return f"; line {line} has {advice}"
+    return ""
 
 
 def _tree(path: Path, root: Node) -> Tree:
@@ -81,8 +96,11 @@ def _convert_mapping(node: MappingNode, at: Location, tree: Tree) -> dict[str, A
     own: dict[str, Any] = {}
     for key, value in node.value:
         line = key.start_mark.line + 1
-        if _kind(key) == "merge" and isinstance(value, MappingNode):
-            merged |= _convert_mapping(value, at, tree)
+        if _kind(key) == "merge":
+            for part in value.value if isinstance(value, SequenceNode) else [value]:
+                if not isinstance(part, MappingNode):
+                    raise BadInput(f"{tree.path}:{line}: << takes a mapping, or a list of them")
+                merged = _convert_mapping(part, at, tree) | merged
         elif not isinstance(key.value, str):
             raise BadInput(f"{tree.path}:{line}: a key must be plain text")
         elif key.value in own:
