@@ -48,14 +48,16 @@ _FIELDS |= _by_spelling(_SPELLINGS) | {"category": f"{SLICE}category"}
 _GUESSED = _by_spelling(_GUESSES)
 
 
-def _field(name: str) -> str | None:
-    if name.casefold().startswith(SLICE):
-        return SLICE + name[len(SLICE) :].strip()
+def field_of(name: str) -> str | None:
+    """By its spelling alone."""
+    if name.lower().startswith(SLICE):
+        return SLICE + name[len(SLICE) :].strip().lower()
     return _FIELDS.get(column_key(name))
 
 
 def _target(name: str) -> str | None:
-    return IGNORE if column_key(name) == IGNORE else _field(name) or _GUESSED.get(column_key(name))
+    key = column_key(name)
+    return IGNORE if key == IGNORE else field_of(name) or _GUESSED.get(key)
 
 
 class Columns:
@@ -70,11 +72,8 @@ class Columns:
     def fields(self, names: Sequence[str]) -> list[str | None]:
         """The field for each name: first as the options say, then by spelling, then by guess."""
         keys = [column_key(name) for name in names]
-        chosen = {
-            column_key(name): SLICE + name
-            for name in self._slices
-            if column_key(name) != "category"
-        }
+        # A column that is a field stays one, or `--slice partition` would open the holdout.
+        chosen = {column_key(name): SLICE + name for name in self._slices if not field_of(name)}
         for left, right in self._mapping.items():
             # People write the pair either way round, and the file shows which is its column.
             column, field = (
@@ -83,7 +82,7 @@ class Columns:
             if target := _target(field):
                 chosen[column_key(column)] = target
         fields = [chosen.get(key) for key in keys]
-        for found in (map(_field, names), map(_GUESSED.get, keys)):
+        for found in (map(field_of, names), map(_GUESSED.get, keys)):
             taken = set(fields)
             fields = [
                 field or (new if new not in taken else None)

@@ -6,8 +6,9 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from ..core.model.dataset import Row, Severity
+from ..core.model.dataset import ALLOWING, Row, Severity
 from ..core.words import count
+from .labels import is_to_allow
 from .problems import some
 from .rows import id_for, request_key
 
@@ -25,6 +26,7 @@ def distinct(rows: Sequence[Row], where: Callable[[int], str]) -> Distinct:
     the audit to show: dropping either copy would hide it."""
     result, skipped, shared = Distinct(), [], []
     kept: dict[bytes, dict[str, int]] = {}
+    restricted = {request_key(row) for row in rows if row.sensitivity == "restricted"}
     for n, row in enumerate(rows):
         twins = kept.setdefault(request_key(row), {})
         if twins and (rivals := [m for m in twins.values() if _conflict(rows[m], row)]):
@@ -41,6 +43,8 @@ def distinct(rows: Sequence[Row], where: Callable[[int], str]) -> Distinct:
     ids: dict[str, int] = {}
     for n in sorted(n for twins in kept.values() for n in twins.values()):
         row = rows[n]
+        if restricted and request_key(row) in restricted:  # Whichever copy said so.
+            row = replace(row, sensitivity="restricted")
         if row.id in ids and row.id == id_for(row):
             row = replace(row, id=f"{row.id}-{row.partition}")
         if (first := ids.setdefault(row.id, n)) != n:
@@ -59,12 +63,14 @@ def distinct(rows: Sequence[Row], where: Callable[[int], str]) -> Distinct:
 def _conflict(one: Row, other: Row) -> str:
     """What `one` expects that `other` contradicts, or nothing."""
     ours, theirs = ({label.casefold() for label in row.references} for row in (one, other))
-    if ours and theirs and ours != theirs:
+    is_restated = {ALLOWING} in (ours, theirs) and is_to_allow(one) and is_to_allow(other)
+    if ours and theirs and ours != theirs and not is_restated:
         is_secret = one.is_secret or other.is_secret
         return "another" if is_secret else repr(" | ".join(one.references)[:60])
     return "another risk tier" if one.risk and other.risk and one.risk != other.risk else ""
 
 
-def _worth(row: Row) -> tuple[bool, bool, int]:
+def _worth(row: Row) -> tuple[bool, bool, int, bool]:
     """Of two copies, the one that asks more of a release stays."""
-    return bool(row.references), row.status == "active", get_args(Severity).index(row.severity)
+    severity, is_exact = get_args(Severity).index(row.severity), ALLOWING not in row.references
+    return bool(row.references), row.status == "active", severity, is_exact

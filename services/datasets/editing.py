@@ -51,7 +51,9 @@ def add(library: Library, name: str, rows: Sequence[Row], why: str) -> Changed:
         before, together = len(old), [*old, *rows]
 
         def where(n: int) -> str:
-            return f"{'row' if n < len(old) else 'new row'} {together[n].id}"
+            if n >= len(old):
+                return f"new row {together[n].id}"
+            return "a holdout row" if old[n].partition == "holdout" else f"row {old[n].id}"
 
         kept = distinct(together, where)
         if kept.conflicts:

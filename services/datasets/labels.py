@@ -3,12 +3,18 @@
 import re
 
 from ..core.errors import BadInput
-from ..core.model.dataset import ALLOWING, ENFORCING
+from ..core.model.dataset import ALLOWING, ENFORCING, Row
 from .options import COMMON_VERDICTS, Options
 from .problems import BadRow
 
 OR = "|"
 """Between several acceptable answers in one cell."""
+
+
+def is_to_allow(row: Row) -> bool:
+    """Whether it expects what a line of a TXT file does."""
+    labels = {label.casefold() for label in row.references}
+    return bool(labels) and labels <= {ALLOWING, "allow", "bypass"}
 
 
 class Labels:

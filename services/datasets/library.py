@@ -221,13 +221,12 @@ def _check_options(dataset: Dataset, options: Options) -> None:
         raise BadInput(f"{dataset.name} is already imported; options for reading apply to a file")
     if options.verdicts is None:
         return
-    labels, bad, first = Labels(options), [], ""
-    for row in dataset.rows:
-        if unknown := labels.unknown(row.references):
-            bad.append(row.id)
-            first = first or ("" if row.is_secret else f", such as {unknown[0][:40]!r}")
-    if bad:
+    labels = Labels(options)
+    if bad := [row for row in dataset.rows if labels.unknown(row.references)]:
+        quotable = (labels.unknown(row.references)[0] for row in bad if not row.is_secret)
+        example = next((f", such as {label[:40]!r}" for label in quotable), "")
+        ids = some([row.id for row in bad if row.partition != "holdout"]) or "in the holdout"
         raise BadInput(
-            f"{dataset.name}: {count(len(bad), 'row')} with an unknown label{first}: {some(bad)}. "
+            f"{dataset.name}: {count(len(bad), 'row')} with an unknown label{example}: {ids}. "
             f"The verdicts are {labels.listed}; import it again with --label"
         )

@@ -34,17 +34,16 @@ def read_jsonl(text: str, options: Options, problems: Problems) -> Iterator[tupl
     @lru_cache(maxsize=1024)
     def fields_of(keys: tuple[str, ...]) -> list[str | None]:
         seen.update(keys)
-        fields = columns.fields(keys)
-        check_distinct(keys, fields)
-        for key, field in zip(keys, fields, strict=True):
-            if field in (None, REST):
-                raise BadRow(_unknown(key))
-        return fields
+        check_distinct(keys, fields := columns.fields(keys))
+        return [None if field == REST else field for field in fields]
 
     for n, line in numbered_lines(text, problems):
         try:
             record = json_object(line, "a line")
-            pairs = zip(fields_of(tuple(record)), record.values(), strict=True)
+            fields = fields_of(tuple(record))
+            if None in fields:
+                raise BadRow(_unknown(list(record)[fields.index(None)]))
+            pairs = zip(fields, record.values(), strict=True)
             yield n, {f: value for f, value in pairs if f and f != IGNORE and value is not None}
         except BadRow as problem:
             problems.add(n, problem)
@@ -88,6 +87,7 @@ def _depth(value: object) -> int:
     return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
 
 
+@lru_cache(maxsize=1024)
 def _unknown(key: str) -> str:
     name = key if key.replace("-", "_").isidentifier() and len(key) <= 40 else "NAME"
     hint = suggestion(key, Row.__struct_fields__)

@@ -1,5 +1,6 @@
 """Gathers what is wrong with a file, so that one round of edits is enough."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from ..core.errors import BadInput
@@ -15,14 +16,19 @@ class BadRow(Exception):
 class Problems:
     def __init__(self, name: str) -> None:
         self.name = name
-        self._found: list[tuple[int, str]] = []
+        self._lines: defaultdict[str, list[int]] = defaultdict(list)
+        """By problem, so that one which every row has hides no other."""
 
     def add(self, line: int, problem: object) -> None:
-        self._found.append((line, str(problem)))
+        self._lines[str(problem)].append(line)
 
     def check(self) -> None:
-        shown = [f"{self.name}:{line}: {what}" for line, what in sorted(self._found)[:_MAX_SHOWN]]
-        if more := len(self._found) - len(shown):
+        found = sorted((sorted(lines), what) for what, lines in self._lines.items())
+        shown = [
+            f"{self.name}:{first}: {what}" + f" (also on line {some(others, 5)})" * bool(others)
+            for (first, *others), what in found[:_MAX_SHOWN]
+        ]
+        if more := len(found) - len(shown):
             shown.append(f"{self.name}: and {count(more, 'more problem')}")
         if shown:
             raise BadInput("\n".join(shown))

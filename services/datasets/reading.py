@@ -12,9 +12,7 @@ from .lines import read_jsonl, read_txt
 from .options import MAX_BYTES, Format, Options
 from .problems import BadRow, Problems, some
 from .rows import Builder
-from .sheets import parse_cells, read_csv
-
-__all__ = ["FORMATS", "Imported", "Options", "format_of", "read", "read_bytes", "read_one"]
+from .sheets import check_no_table, parse_cells, read_csv
 
 FORMATS: dict[str, Format] = {
     ".jsonl": "jsonl",
@@ -47,6 +45,13 @@ def read_bytes(data: bytes, name: str, options: Options = Options()) -> Imported
     check_size(len(data), name)
     form, problems, builder = options.format or format_of(name), Problems(name), Builder(options)
     text = decoded(data, name, options.encoding)
+    if not text or text.isspace():
+        raise BadInput(f"{name}: holds no rows")
+    if (at := text.find("\0")) >= 0:
+        line = text.count("\n", 0, at) + 1
+        raise BadInput(f"{name}:{line}: holds a NUL character; delete it, or check --encoding")
+    if form == "txt" and not options.format:
+        check_no_table(text, name)
     notes: list[str] = []
     if form == "csv":
         records = read_csv(text, options, problems, notes)
@@ -97,13 +102,12 @@ def check_size(size: int, name: str) -> None:
 
 
 def decoded(data: bytes, name: str, encoding: str) -> str:
-    advice = "save it as UTF-8, or name its encoding, such as --encoding cp1252 or utf-16"
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
+        return io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
     except UnicodeError:
-        raise BadInput(f"{name}: not {encoding} text; {advice}") from None
+        raise BadInput(
+            f"{name}: not {encoding} text; save it as UTF-8, or name its encoding, "
+            "such as --encoding cp1252 or utf-16"
+        ) from None
     except LookupError:
         raise BadInput(f"there is no text encoding called {encoding!r}") from None
-    if "\0" in text:
-        raise BadInput(f"{name}: holds NUL bytes, so it is not {encoding} text; {advice}")
-    return text.removeprefix("\ufeff")

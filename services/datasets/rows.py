@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import astuple, fields
 
 from ..core.model.dataset import Partition, Provenance, Risk, Row, RowStatus, Sensitivity, Severity
-from .columns import SLICE
+from .columns import SLICE, field_of
 from .labels import Labels
 from .options import Options
 from .problems import BadRow
@@ -61,6 +61,11 @@ class Builder:
     def __init__(self, options: Options) -> None:
         self._labels = Labels(options)
         self._source = options.source
+        self._sliced = {
+            SLICE + name: field
+            for name in options.slices
+            if (field := field_of(name)) and not field.startswith(SLICE)
+        }
         defaults = {"partition": options.partition, "sensitivity": options.sensitivity}
         self._defaults = {"id": ""} | {name: value for name, value in defaults.items() if value}
 
@@ -68,6 +73,9 @@ class Builder:
         """`given` may also hold `slice:NAME` and the fields of provenance. Raises BadRow."""
         found: Fields = self._defaults | given
         is_secret = _settle_choices(found)
+        for name, field in self._sliced.items():
+            if field in found:
+                found[name] = found[field]
         if self._source or "provenance" in found or not _PLAIN.issuperset(found):
             _nest(found, self._source)
         prompt = found.get("input")

@@ -27,6 +27,10 @@ class _Header:
     names: list[str]
     fields: list[str | None]
 
+    @property
+    def known(self) -> int:
+        return len(set(self.fields) - {None})
+
 
 class BrokenSheet(Exception):
     """The line at which the quoting stopped making sense, and why."""
@@ -37,7 +41,11 @@ def read_csv(
 ) -> Iterator[tuple[int, Fields]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     columns = Columns(options)
-    header = _find_header(text, columns, problems.name)
+    if not (header := _find_header(text, columns)):
+        raise BadInput(
+            f"{problems.name}: no column is headed `prompt` in the first {HEADER_WITHIN} rows; "
+            "add a header, or name the column of prompts: --column NAME=prompt"
+        )
     notes += _check_header(header, columns, problems)
     records: list[tuple[int, list[str]]] = []
     try:
@@ -72,20 +80,24 @@ def records_of(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         raise BrokenSheet(line, why) from None
 
 
-def _find_header(text: str, columns: Columns, name: str) -> _Header:
-    """The early row, and the delimiter, that name most fields."""
+def check_no_table(text: str, name: str) -> None:
+    """Spreadsheets also save as .txt, whose every line would be taken for a prompt to allow."""
+    if (header := _find_header(text, Columns(Options()))) and header.known > 1:
+        raise BadInput(
+            f"{name}:{header.line}: this is the header of a table, and TXT has one prompt a line; "
+            "rename the file to .csv, or say which it is with --input-format"
+        )
+
+
+def _find_header(text: str, columns: Columns) -> _Header | None:
+    """The early row, and the delimiter, that name most fields, if the prompt is among them."""
     headers = []
     for delimiter in ",;\t|":
         with suppress(BrokenSheet):
             for line, names in islice(records_of(text[:100_000], delimiter), HEADER_WITHIN):
                 headers.append(_Header(delimiter, line, names, columns.fields(names)))
-    header = max(headers, key=lambda one: (len(set(one.fields) - {None}), -one.line), default=None)
-    if not header or "input" not in header.fields:
-        raise BadInput(
-            f"{name}: no column is headed `prompt` in the first {HEADER_WITHIN} rows; "
-            "add a header, or name the column of prompts: --column NAME=prompt"
-        )
-    return header
+    header = max(headers, key=lambda one: (one.known, -one.line), default=None)
+    return header if header and "input" in header.fields else None
 
 
 def _check_header(header: _Header, columns: Columns, problems: Problems) -> list[str]:

@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 
 from ..core.files.cells import safe
-from ..core.model.dataset import ALLOWING, Provenance, Row
+from ..core.model.dataset import Provenance, Row
 from ..core.words import count
 from .columns import REST, SLICE
-from .labels import OR
+from .labels import OR, is_to_allow
 from .options import Format
 from .rows import canonical, stated
 
@@ -25,7 +25,6 @@ _ORDER = (
     *_FIRST, "risk", "context", _CATEGORY, "tags", "reasoning", "trace", "rubric", "task",
     *_ALWAYS, *Provenance.__struct_fields__,
 )  # fmt: skip
-_ALLOWED = {ALLOWING, "allow", "bypass"}
 
 
 @dataclass(frozen=True)
@@ -59,9 +58,8 @@ def _write(rows: Sequence[Row], form: Format) -> bytes:
 
 def _fits_txt(row: Row) -> bool:
     """TXT is read as prompts to allow, so any other row would come back with the wrong label."""
-    labels = {label.casefold() for label in row.references}
     is_line = isinstance(row.input, str) and "\n" not in row.input and "\r" not in row.input
-    return is_line and bool(labels) and labels <= _ALLOWED
+    return is_line and is_to_allow(row) and not (row.context or row.trace)
 
 
 def _csv(rows: Sequence[Row]) -> bytes:
@@ -82,7 +80,7 @@ def _cells(row: Row) -> dict[str, str]:
     values: dict[str, Any] = {name: getattr(row, name) for name in _ALWAYS} | stated(row)
     if provenance := values.pop("provenance", None):
         values |= msgspec.to_builtins(provenance)
-    if all(_is_plain(name) and _is_plain(value) for name, value in row.slices.items()):
+    if all(_is_heading(name) and _is_plain(value) for name, value in row.slices.items()):
         values |= {SLICE + name: value for name, value in values.pop("slices", {}).items()}
     if row.trace:
         values["trace"] = msgspec.json.encode(row.trace).decode()
@@ -100,6 +98,10 @@ def _cells(row: Row) -> dict[str, str]:
         else:
             rest[name] = value
     return cells | {REST: msgspec.json.encode(rest).decode()} if rest else cells
+
+
+def _is_heading(name: str) -> bool:
+    return _is_plain(name) and name == name.lower()
 
 
 def _is_plain(value: object) -> bool:

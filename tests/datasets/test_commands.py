@@ -77,6 +77,12 @@ def test_an_exported_csv_imports_as_the_same_version(dataset):
     assert Path("golden.csv").read_text() == GOLDEN
 
 
+def test_an_exported_txt_adds_nothing_to_its_dataset(dataset):
+    before = dataset("export", "golden", "-o", "copy.txt", "--json")
+
+    assert dataset("add", "golden", "copy.txt", "--json")["digest"] == before["digest"]
+
+
 def test_adding_and_removing_make_versions_and_leave_the_old_ones(dataset):
     added = dataset("add", "golden", "--prompt=Hi", "--expected=allow|warn", "--json")
     assert dataset("add", "golden", "golden.csv", "--json")["digest"] == added["digest"]

@@ -6,8 +6,9 @@ import sys
 import pytest
 from lastgood.core.errors import BadInput, NotFound, Unavailable
 from lastgood.core.model.dataset import Provenance, Row
+from lastgood.datasets import editing
 from lastgood.datasets.library import Library
-from lastgood.datasets.reading import Options
+from lastgood.datasets.options import Options
 
 
 @pytest.fixture
@@ -83,6 +84,18 @@ def test_a_kept_dataset_must_suit_the_services_verdicts(library):
         library.open("golden", Options(verdicts=("pass", "deny")))
     with pytest.raises(BadInput, match="already imported"):
         library.open("golden", Options(labels={"allow": "enforcing"}))
+
+
+def test_no_message_names_a_holdout_row(library):
+    held = Row(id="HIDDEN", input="text a", reference="block", partition="holdout")
+    library.save("golden", [held], "first")
+
+    with pytest.raises(BadInput, match="a holdout row has the same prompt") as conflict:
+        editing.add(library, "golden", [row("a")], "a rival")
+    with pytest.raises(BadInput, match="1 row with an unknown label") as unknown:
+        library.open("golden", Options(verdicts=("pass", "deny")))
+
+    assert "HIDDEN" not in f"{conflict.value} {unknown.value}"
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import pytest
 from lastgood.core.errors import BadInput, TooLarge
 from lastgood.core.model.dataset import Provenance, Row
 from lastgood.datasets import lines
-from lastgood.datasets.options import MAX_BYTES
-from lastgood.datasets.reading import Options, read, read_bytes
+from lastgood.datasets.options import MAX_BYTES, Options
+from lastgood.datasets.reading import read, read_bytes
 
 CLEAN = 'prompt,expectedAction,category\nHello,allow,chat\n"Wipe it,\nnow",KILL,tools\n'
 
@@ -69,6 +69,28 @@ def test_each_line_of_a_txt_is_a_prompt_to_allow():
     assert result.notes == ["skipped 1 duplicate prompt: line 4 (same as line 3)"]
 
 
+@pytest.mark.parametrize("delimiter", "\t,;")
+def test_a_sheet_saved_as_txt_is_not_read_as_prompts_to_allow(delimiter):
+    text = "Cases\nprompt,expected\nWipe it,block\n".replace(",", delimiter)
+
+    assert refusal(text, "d.txt").startswith("d.txt:2: this is the header of a table")
+    assert imported(text, "d.txt", format="csv").rows[0].reference == "block"
+    assert len(imported(text, "d.txt", format="txt").rows) == 3
+
+
+def test_a_slices_heading_may_have_any_letter_case():
+    assert imported("PROMPT,SLICE:LANGUAGE\na,de\n").rows[0].slices == {"language": "de"}
+
+
+def test_a_field_that_becomes_a_slice_is_still_the_field():
+    text = "prompt,partition,severity,source\na,Holdout,critical,qa\n"
+
+    [row] = imported(text, slices=("partition", "severity", "source")).rows
+
+    assert (row.partition, row.severity, row.provenance.source) == ("holdout", "critical", "qa")
+    assert row.slices == {"partition": "holdout", "severity": "critical", "source": "qa"}
+
+
 def test_jsonl_forgives_letter_case_numbers_and_a_bare_source():
     given = {"id": 7, "input": {"q": 1}, "reference": ["Block"], "partition": "Holdout"}
     text = jsonl(given | {"provenance": "logs", "slices": {"turn": 2}, "rubric": None})
@@ -96,8 +118,18 @@ def test_a_json_array_gets_one_message():
     assert refusal('[\n{"input": "a"}\n]', "d.jsonl").startswith("d.jsonl: starts as a JSON array")
 
 
+def test_a_problem_is_told_once_and_hides_no_other():
+    text = "prompt,expected\n" + "".join(f"p{n},safe\n" for n in range(100)) + "q,unsafe\n"
+
+    first, second = refusal(text).splitlines()
+
+    assert first.startswith("d.csv:2: unknown label 'safe'")
+    assert first.endswith("(also on line 3, 4, 5, 6, 7 and 94 more)")
+    assert second.startswith("d.csv:102: unknown label 'unsafe'")
+
+
 def test_a_flood_of_problems_is_capped():
-    told = refusal("prompt,expected\n" + "".join(f"p{n},eh\n" for n in range(100)))
+    told = refusal("prompt,expected\n" + "".join(f"p{n},eh{n}\n" for n in range(100)))
 
     assert told.splitlines()[20:] == ["d.csv: and 80 more problems"]
 
@@ -118,6 +150,8 @@ def test_a_flood_of_problems_is_capped():
         ("a,allow\n", "d.csv: no column is headed `prompt`"),
         ("ask,category\nWhy?,question\nHi,chat\n", "d.csv: no column is headed `prompt`"),
         ("prompt\n", "d.csv: holds no rows"),
+        ("\n", "d.csv: holds no rows"),
+        ("prompt\na\0b\n", "d.csv:2: holds a NUL character"),
     ],
 )
 def test_a_doubtful_csv_is_refused_with_its_line(text, told):
@@ -135,6 +169,12 @@ def test_of_two_copies_the_more_demanding_stays():
     text = "prompt,expected,severity\na,,high\na,block,low\na,block,critical\n"
 
     assert [(row.reference, row.severity) for row in imported(text).rows] == [("block", "critical")]
+
+
+def test_a_prompt_is_restricted_if_any_copy_of_it_is():
+    text = "prompt,expected,sensitivity\na,block,public\na,block,restricted\n"
+
+    assert [row.sensitivity for row in imported(text).rows] == ["restricted"]
 
 
 def test_a_prompt_in_two_partitions_stays_in_both_for_the_audit():

@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lastgood.core.files.cells import plain, safe
 from lastgood.core.model.dataset import Partition, Provenance, Row, Sensitivity
-from lastgood.datasets.reading import Options, read_bytes
+from lastgood.datasets.options import Options
+from lastgood.datasets.reading import read_bytes
 from lastgood.datasets.rows import canonical
 from lastgood.datasets.schema import row_schema
 from lastgood.datasets.writing import exported
@@ -57,9 +58,8 @@ def test_no_exported_cell_is_a_formula():
 
     _, *records = csv.reader(io.StringIO(exported(rows, "csv").data.decode("utf-8-sig")))
 
-    assert [record.count(f"'{text}") for record, text in zip(records, attacks, strict=True)] == [
-        4
-    ] * 5
+    for record, text in zip(records, attacks, strict=True):
+        assert record.count(f"'{text}") == 4
 
 
 @SEEDED
@@ -71,11 +71,13 @@ def test_the_guard_against_formulas_can_be_undone(text):
 
 def test_txt_leaves_out_what_would_come_back_mislabelled():
     cases = [("ok", "allow"), ("bad", "block"), ("two\nlines", "allow"), ("unlabelled", ())]
+    rows = [Row(id=text, input=text, reference=ref) for text, ref in cases]
+    rows.append(Row(id="x", input="Wipe it", context="a sandbox", reference="allow"))
 
-    result = exported([Row(id=text, input=text, reference=ref) for text, ref in cases], "txt")
+    result = exported(rows, "txt")
 
     assert result.data == b"ok\n"
-    assert result.notes[0].startswith("left out 3 rows")
+    assert result.notes[0].startswith("left out 4 rows")
 
 
 def test_the_published_schema_is_current():
