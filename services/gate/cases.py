@@ -42,10 +42,10 @@ def route_of(subject: Subject) -> tuple[str, str, Api]:
 
 def cases_of(subject: Subject, rows: Iterable[Row]) -> list[Case]:
     policy, (method, path, api) = subject.policy, route_of(subject)
-    template, slicer = subject.rules.body, _slicer(policy)
+    template, slicer = subject.rules.body, _slicer(subject)
     expect = cache(lambda references: _expectation(policy, references))
     headers = {
-        name: slicing.source.removeprefix("header:").lower()
+        name.casefold(): slicing.source.removeprefix("header:").lower()
         for name, slicing in policy.slices.items()
         if slicing.source and slicing.source.startswith("header:")
     }
@@ -55,9 +55,9 @@ def cases_of(subject: Subject, rows: Iterable[Row]) -> list[Case]:
             continue
         sent = {"content-type": "application/json"} | dict(api.headers)
         sent |= {
-            headers[name]: value
+            header: value
             for name, value in row.slices.items()
-            if name in headers and value.isprintable()
+            if (header := headers.get(name.casefold())) and value.isprintable()
         }
         request = Request(method, path, sent, msgspec.json.encode(_body(api, template, row)))
         try:
@@ -110,18 +110,23 @@ def _filled(template: Any, values: dict[str, Any]) -> Any:
     return values.get(template, template) if isinstance(template, str) else template
 
 
-def _slicer(policy: Policy) -> Callable[[Row, Request], tuple[str, ...]]:
+def _slicer(subject: Subject) -> Callable[[Row, Request], tuple[str, ...]]:
     """What a row says of a slice stands. The rest is read from its request, as in production."""
-    from_request = Slicer(policy)
+    policy, from_request = subject.policy, Slicer(subject.policy)
+    names = {name.casefold(): name for name in policy.slices}
     listed = {name.casefold(): name for name in policy.slice_names}
+    unlisted = {name.casefold(): name for name in subject.rules.critical}
 
     @cache
-    def spelt(name: str, value: str) -> str:
-        other = f"{name}={OTHER}" if name in policy.slices else f"{name}={value}"
-        return listed.get(f"{name}={value}".casefold(), other)
+    def spelt(name: str, value: str) -> tuple[str, str]:
+        """As the policy writes it, or else as the first row did. Case parts no slice in two."""
+        written = f"{name}={value}"
+        if known := names.get(name.casefold()):
+            return known, listed.get(written.casefold(), f"{known}={OTHER}")
+        return name.casefold(), unlisted.setdefault(written.casefold(), written)
 
     def slices(row: Row, request: Request) -> tuple[str, ...]:
-        given = {name: spelt(name, value) for name, value in row.slices.items()}
+        given = dict(spelt(name, value) for name, value in row.slices.items())
         own = (found for name, found in given.items() if name not in policy.slices)
         return (*from_request.slices(request, given), *own)
 

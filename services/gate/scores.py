@@ -32,12 +32,10 @@ def scores(setup: Setup, judged: Sequence[Marked]) -> dict[str, Comparison]:
     found = {"score": share(judged, _passed)}
     if labelled := [row for row in judged if row.case.expected]:
         found["accuracy"] = share(labelled, lambda _, mark: mark.correct)
-    if sided := [row for row in judged if row.case.should_enforce is not None]:
-        table = _sides(sided)
+    if to_enforce := [row for row in judged if row.case.should_enforce]:
+        table = _sides([row for row in judged if row.case.should_enforce is not None])
         found["precision"] = _figure(table, "precision", bool(setup.baseline))
-        found["recall"] = share(
-            (r for r in sided if r.case.should_enforce), lambda _, m: m.enforces
-        )
+        found["recall"] = share(to_enforce, lambda _, mark: mark.enforces)
         found["f1"] = _figure(table, "f1", bool(setup.baseline))
     if setup.candidate.manifest.risk and (tiered := [row for row in judged if row.case.row.risk]):
         found["risk"] = share(tiered, lambda case, mark: mark.outcome.risk == case.row.risk)

@@ -81,13 +81,6 @@ async def test_a_wrong_severity_is_visible_and_is_no_weakening(desk):
             "coverage",
             "1 with no reference",
         ),
-        (
-            {},
-            golden(reference="allow"),
-            by_prompt,
-            "weakening",
-            "no row is expected to be enforced",
-        ),
         ({}, golden(), but({1}, "block"), "non_inferiority", "1 row lost and 0 gained"),
         (
             LENIENT | {"floor": 0.99},
@@ -127,6 +120,34 @@ async def test_a_critical_slice_has_its_own_floor_and_the_release_is_told_the_sl
     assert ran.failed == {"critical_slices": "language=ja scores 83.33%, at least 88.00%"}
     assert ran.json["mix"] == {"language=en": 0.8, "language=ja": 0.2, "language=other": 0}
     assert sum(call.headers["X-Language"] == "JA" for call in candidate.calls) == 12
+
+
+async def test_a_slice_is_one_slice_in_any_letter_case(desk):
+    language = {"from": "header:X-Language", "values": ["ja"]}
+    desk.policy(gate={"critical": ["category=fraud"]}, slices={"language": language})
+    spellings = [
+        {"language": "ja", "category": "fraud", "topic": "pay"},
+        {"Language": "JA", "Category": "Fraud", "topic": "Pay"},
+    ]
+    desk.rows([row | {"slices": spellings[n % 2]} for n, row in enumerate(golden())])
+    _, candidate = await desk.both()
+
+    slices = (await desk.gate()).json["slices"]
+
+    sizes = {one["slice"]: one["score"]["n"] for one in slices}
+    assert sizes == {"language=ja": 60, "category=fraud": 60, "topic=pay": 60}
+    assert all("X-Language" in call.headers for call in candidate.calls)
+
+
+async def test_with_no_row_to_enforce_there_is_no_figure_on_enforcing(desk):
+    desk.rows(golden(reference="allow"))
+    await desk.both()
+
+    ran = await desk.gate()
+
+    assert list(ran.json["scores"]) == ["score", "accuracy"]
+    assert ran.failed.keys() == {"weakening"}
+    assert "no row is expected to be enforced" in ran.failed["weakening"]
 
 
 async def test_errors_and_time_outs_stay_in_the_denominator(desk):
