@@ -45,9 +45,8 @@ def derive(
                 f"cannot derive from {release.name}: {error.errors()[0]['msg']}"
             ) from None
 
-    if (changed := digest(built())) == digest(
-        Release(manifest=release.manifest, files=release.files)
-    ):
+    changed = digest(built())
+    if changed == digest(Release(manifest=release.manifest, files=release.files)):
         return release
     return built(
         release=f"{release.name[:90]}-{changed[:6]}", origin={"release": release.name, "how": how}

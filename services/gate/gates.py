@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from ..core.grading.examiner import Examiner
 from ..core.model.gate import MAX_WEAKENING, MIN_ROWS
 from ..core.model.report import Comparison, Flips, Gate, JudgeResult, Side, SliceResult
 from ..core.stats import paired
 from ..core.words import count
+from ..datasets.problems import some
 from . import fixtures
 from .marking import RAISED, Marked
 from .setup import Setup
@@ -18,6 +19,7 @@ _JITTER = 0.02
 """Seconds. A difference this small says more about this machine than about a release."""
 _NO_BASELINE = False, "there is no baseline to compare with"
 _NO_ROWS = False, "no row was judged"
+_some = partial(some, most=5, joiner="; ")
 
 Finding = tuple[bool, str] | None
 """None if the gate has nothing to do with this service."""
@@ -72,9 +74,8 @@ def critical(facts: Facts) -> Finding:
 
 def rows(facts: Facts) -> Finding:
     least = MIN_ROWS if facts.setup.profile == "smoke" else facts.setup.rules.min_rows
-    return len(
-        facts.judged
-    ) >= least, f"{count(len(facts.judged), 'row')} judged, at least {least:,}"
+    n = len(facts.judged)
+    return n >= least, f"{count(n, 'row')} judged, at least {least:,}"
 
 
 def coverage(facts: Facts) -> Finding:
@@ -90,14 +91,11 @@ def errors(facts: Facts) -> Finding:
     """The baseline's count too: beside a failing baseline, anything looks good."""
     if not (n := len(facts.judged)):
         return _NO_ROWS
-    sides, limit = (
-        [side for side in (facts.candidate, facts.baseline) if side],
-        facts.setup.rules.errors,
-    )
+    sides = [side for side in (facts.candidate, facts.baseline) if side]
+    limit = facts.setup.rules.errors
+    passed = all(side.errors / n <= limit for side in sides)
     said = " and ".join(f"{side.errors:,} for {side.release}" for side in sides)
-    return all(
-        side.errors / n <= limit for side in sides
-    ), f"{said} in {count(n, 'row')}, limit {limit:.1%}"
+    return passed, f"{said} in {count(n, 'row')}, limit {limit:.1%}"
 
 
 def judges(facts: Facts) -> Finding:
@@ -190,10 +188,8 @@ def cost(facts: Facts) -> Finding:
     if ceiling:
         passed, why = each <= ceiling, f"{why}, limit {ceiling:g}"
     if ratio and theirs:
-        passed, why = (
-            passed and ours <= ratio * theirs,
-            f"{why}; {ours / theirs:.2f}x the baseline, limit {ratio:g}x",
-        )
+        passed &= ours <= ratio * theirs
+        why += f"; {ours / theirs:.2f}x the baseline, limit {ratio:g}x"
     return passed, why
 
 
@@ -223,10 +219,6 @@ def apply(facts: Facts) -> Iterator[Gate]:
     for gate in _GATES:
         if finding := gate(facts):
             yield Gate(name=gate.__name__, passed=finding[0], why=finding[1])
-
-
-def _some(faults: list[str]) -> str:
-    return "; ".join(faults[:5]) + (f"; and {len(faults) - 5} more" if len(faults) > 5 else "")
 
 
 def _ms(seconds: float) -> str:

@@ -18,6 +18,9 @@ from .replay import Limits, Progress, over_budget
 from .runs import Answers, Grade
 from .setup import Setup
 
+_Due = Iterator[tuple[str, bytes, Question]]
+"""Each question with its row and its key."""
+
 
 class Hearing:
     def __init__(self, setup: Setup, cases: list[Case], answers: Answers, limits: Limits) -> None:
@@ -27,15 +30,12 @@ class Hearing:
     async def run(self, spent: float, progress: Progress) -> None:
         """`spent` is what the releases cost. Trusted judges go first, so the rest take no money
         that a gate needs."""
-        self._spent, self._progress = (
-            spent + sum(it.cost for *_, it in self._answers.grades()),
-            progress,
-        )
+        self._spent = spent + sum(it.cost for *_, it in self._answers.grades())
         async with Session() as session:
             for juror in sorted(jurors(self._setup), key=lambda juror: not juror.is_trusted):
                 with suppress(*() if juror.is_trusted else (BadInput, Unavailable)):
                     self._grader, self._paid = await _seated(session, self._setup, juror), 0.0
-                    due = self._unasked(juror)
+                    due = self._unasked(juror, progress)
                     async with background() as tasks:
                         workers = range(self._limits.concurrency)
                         await asyncio.wait([tasks.create_task(self._work(due)) for _ in workers])
@@ -44,8 +44,8 @@ class Hearing:
     def stopped(self) -> str:
         return over_budget(self._spent) if self.is_over_budget else ""
 
-    def _unasked(self, juror: Juror) -> Iterator[tuple[str, bytes, Question]]:
-        def of(row: str, questions: Iterator[Question]) -> Iterator[tuple[str, bytes, Question]]:
+    def _unasked(self, juror: Juror, progress: Progress) -> _Due:
+        def of(row: str, questions: Iterator[Question]) -> _Due:
             grades = self._answers.grades_of(row)
             due = {juror.key(it): it for it in questions if not juror.grade_of(it, grades)}
             return ((row, key, question) for key, question in due.items())
@@ -54,10 +54,10 @@ class Hearing:
         yield from of(FIXTURES, filter(None, map(juror.about, fixtures)))
         cases = list(filter(juror.sees, self._cases))
         for n, (case, replies) in enumerate(replies_to(self._setup, cases, self._answers)):
-            self._progress(n, len(cases))
+            progress(n, len(cases))
             yield from of(case.row.id, (it for _, it in juror.questions(case, replies)))
 
-    async def _work(self, due: Iterator[tuple[str, bytes, Question]]) -> None:
+    async def _work(self, due: _Due) -> None:
         for row, key, question in due:
             if self._spent >= self._limits.max_spend:
                 self.is_over_budget = True

@@ -88,14 +88,10 @@ def mark_all(setup: Setup, cases: Iterable[Case], answers: Answers) -> Iterator[
         counted = {name: it for name, it in opinions.items() if name not in setup.diagnostic}
         if counted:
             marks = {side: _with_opinions(mark, side, counted) for side, mark in marks.items()}
-        is_judged = (
-            is_answered
-            # Where there are verdicts, a well-formed wrong one must not pass for want of a label.
-            and bool(
-                case.expected or (not setup.policy.verdicts and (setup.policy.graders or counted))
-            )
-            and all(it.is_complete for it in counted.values())
-        )
+        # Where there are verdicts, a well-formed wrong one must not pass for want of a label.
+        has_graders = not setup.policy.verdicts and bool(setup.policy.graders or counted)
+        is_complete = is_answered and all(it.is_complete for it in counted.values())
+        is_judged = is_complete and (bool(case.expected) or has_graders)
         yield Marked(case, marks.get(BASELINE), marks.get(CANDIDATE), is_judged, opinions)
 
 
@@ -177,20 +173,13 @@ class _Marker:
 
     def _mark(self, case: Case, attempt: Attempt, reading: Reading, theirs: Reply | None) -> Mark:
         answer, reply, seen = reading.answer, reading.reply, reading.reply or reading.fragment
-        failures, broken = (
-            self._grade(case, seen, theirs, is_whole=reading.rank >= 0) if seen else ([], False)
-        )
+        failures = list(self._failed(case, seen, theirs, reading.rank >= 0)) if seen else []
         actual, correct, enforces, score, risk = ERROR, False, None, None, None
         if reading.rank < 0 or not reply:
             failures.insert(0, _trouble(answer, self._policy.timeout))
-        elif not broken:
+        elif not any(RAISED in failure for failure in failures):
             value = self._examiner.verdicts.value(reply)
-            score = (
-                value
-                if type(value) is float or (type(value) is int and abs(value) < 1e15)
-                else None
-            )
-            enforces = reading.rank >= self._policy.mildest_enforcing
+            score, enforces = _number(value), reading.rank >= self._policy.mildest_enforcing
             if self._labels:
                 actual = self._labels[reading.rank]
                 correct = actual in case.expected
@@ -206,22 +195,19 @@ class _Marker:
         )
         return Mark(outcome, correct, enforces, retries=attempt.retries, acted=answer.acted)
 
-    def _grade(
+    def _failed(
         self, case: Case, reply: Reply, theirs: Reply | None, is_whole: bool
-    ) -> tuple[list[str], bool]:
-        """The graders that it fails, and whether one of them broke."""
-        failures, broken = [], False
+    ) -> Iterator[str]:
+        """The graders that it fails, and those that broke on it."""
         for grader in self._examiner.graders:
             if not _applies(grader, case, is_whole):
                 continue
             try:
                 choices = (reply, *reply.alternatives)
                 if any(grader.fails(Sample(case.request.body, one, theirs)) for one in choices):
-                    failures.append(grader.name)
+                    yield grader.name
             except Exception as error:  # A user's own grader can raise anything.
-                failures.append(f"{grader.name}{RAISED}{type(error).__name__}")
-                broken = True
-        return failures, broken
+                yield f"{grader.name}{RAISED}{type(error).__name__}"
 
 
 def _applies(grader: Grader, case: Case, is_whole: bool) -> bool:
@@ -229,6 +215,11 @@ def _applies(grader: Grader, case: Case, is_whole: bool) -> bool:
         return grader.spec.reads_fragments
     # Where the right answer is known, differing from the baseline may be a fix.
     return not (grader.spec.needs_baseline and case.expected)
+
+
+def _number(value: object) -> float | None:
+    """A JSON integer can be too large to store."""
+    return value if type(value) is float or (type(value) is int and abs(value) < 1e15) else None
 
 
 def _trouble(answer: Answer, timeout: float) -> str:

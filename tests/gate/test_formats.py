@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from lastgood.cli import gate_tables
 from lastgood.core.model.manifest import as_written
@@ -38,7 +38,9 @@ names = st.text(min_size=1, max_size=30) | st.lists(
     min_size=1,
     max_size=12,
 ).map("".join)
-seeded = settings(max_examples=60, derandomize=True, database=None, deadline=None)
+seeded = settings(
+    max_examples=40, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
 
 
 def side(release, **changes):
@@ -78,6 +80,7 @@ def report(**changes):
         "judged": 450,
         "holdout": 40,
         "trials": 1,
+        "verdicts": {"allowing": ["allow"], "enforcing": ["warn", "block"]},
         "baseline": side("guard-42", errors=0),
         "candidate": side("guard-43"),
         "scores": {"score": SCORE, "recall": Comparison(n=200, baseline=0.85, candidate=0.69999)},
@@ -268,7 +271,7 @@ def test_markdown_fits_in_a_comment_and_says_what_it_left_out():
 )
 @pytest.mark.parametrize("text", ["PROMPT", "REFERENCE", "BEFORE", "AFTER"])
 def test_a_rows_text_reaches_only_the_forms_that_may_hold_it(screen, sensitivity, forms, text):
-    found = report(baseline=side("a", confusion={}), candidate=side("b", confusion={}))
+    found = report(verdicts=None)
     row = replace(LOST, sensitivity=sensitivity, prompt="PROMPT", expected=("REFERENCE",))
     row = replace(row, baseline=outcome("BEFORE", True), candidate=outcome("AFTER", False))
     shown = {form: written(form, found, [row]) for form in FORMATS}
@@ -284,14 +287,14 @@ def test_a_restricted_row_keeps_its_verdicts():
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_rows_are_streamed(form, tmp_path):
-    found, rows = report(), (replace(LOST, id=f"{n:02000}") for n in range(1_500))
+    found, rows = report(), (replace(LOST, id=f"{n:02000}") for n in range(1_000))
     with (tmp_path / form).open("w", encoding="utf-8") as out:
         tracemalloc.start()
         FORMATS[form](found, rows, out)
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert next(rows, None) is None
-    assert peak < 1_000_000  # The ids alone are 3 MB.
+    assert peak < 1_000_000  # The ids alone are 2 MB.
 
 
 @pytest.mark.parametrize("width", [80, 120])

@@ -9,11 +9,7 @@ from .json import write_json
 from .junit import write_junit
 from .markdown import write_markdown
 
-__all__ = ["FORMATS", "Writer", "write_csv", "write_json", "write_junit", "write_markdown"]
-
-Writer = Callable[[Report, Iterable[RowResult], TextIO], None]
-
-FORMATS: dict[str, Writer] = {
+FORMATS: dict[str, Callable[[Report, Iterable[RowResult], TextIO], None]] = {
     "json": write_json,
     "csv": write_csv,
     "junit": write_junit,

@@ -24,17 +24,9 @@ def write_csv(report: Report, rows: Iterable[RowResult], out: TextIO) -> None:
 
 
 def _row(row: RowResult) -> tuple[Cell, ...]:
-    slices, expected, weakened = "|".join(row.slices), "|".join(row.expected), _flag(row.weakened)
-    return (
-        row.id,
-        row.prompt,
-        row.severity,
-        slices,
-        expected,
-        row.expected_risk,
-        row.change,
-        weakened,
-    )
+    expectation = "|".join(row.expected), row.expected_risk
+    change = row.change, _flag(row.weakened)
+    return row.id, row.prompt, row.severity, "|".join(row.slices), *expectation, *change
 
 
 def _outcome(one: Outcome | None) -> tuple[Cell, ...]:

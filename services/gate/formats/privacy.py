@@ -21,12 +21,8 @@ def without_text(report: Report, rows: Iterable[RowResult]) -> Iterator[RowResul
 
 
 def _verdicts(report: Report) -> set[str]:
-    """A report holds no row's text, so the words in its confusion matrices are safe to show."""
-    words = {ERROR}
-    for side in filter(None, (report.baseline, report.candidate)):
-        for expected, actual in side.confusion.items():
-            words.update(expected.split("|"), actual)
-    return words
+    """The policy's words, which are no row's text."""
+    return {ERROR, *(report.verdicts.labels if report.verdicts else ())}
 
 
 def _blanked(row: RowResult, verdicts: set[str]) -> RowResult:
