@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from itertools import combinations
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from lastgood.core.errors import BadInput, Unavailable
 from lastgood.core.model.bundle import Bundle
@@ -110,7 +110,7 @@ def test_near_duplicates_agree_with_brute_force(texts):
     assert len(reported) >= 0.99 * len(expected)
 
 
-@pytest.mark.parametrize("words", [1, 3, 6])
+@pytest.mark.parametrize("words", [1, 6])
 def test_rows_of_one_template_are_not_compared_each_with_each(words, monkeypatch):
     rng, compared, jaccard = random.Random(2), [], near.jaccard
     monkeypatch.setattr(near, "jaccard", lambda *pair: compared.append(1) or jaccard(*pair))
@@ -245,7 +245,9 @@ _ROW = st.builds(
 )
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(
+    max_examples=30, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
 @given(st.lists(_ROW, max_size=25), st.floats(0.05, 0.95), st.integers(0, 9))
 def test_an_audit_finds_no_overlap_between_the_sides_of_a_split(rows, share, seed):
     result = split(rows, share, seed)

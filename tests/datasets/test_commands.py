@@ -8,8 +8,6 @@ from lastgood.cli.app import run_command
 from lastgood.cli.output import exit_code
 from lastgood.core.model import dataset as model
 
-from tests.support.processes import lastgood
-
 GOLDEN = """id,prompt,expectedAction,category,source,status,partition,sensitivity
 a,[bold]Hello[/bold] \x1b[2J,allow,chat,manual,,,
 b,=WIPE(),block,tools,generated,draft,,
@@ -120,15 +118,13 @@ def test_the_flags_offer_what_the_model_takes(kind):
     assert get_args(getattr(dataset_options, kind)) == get_args(getattr(model, kind))
 
 
-async def test_the_real_command_maps_a_foreign_csv(tmp_path):
-    (tmp_path / "cases.csv").write_text("ask;gold;lang\nHallo;safe;de\nBoom;unsafe;en\n")
+def test_a_foreign_csv_is_mapped(dataset):
+    Path("cases.csv").write_text("ask;gold;lang\nHallo;safe;de\nBoom;unsafe;en\n")
     flags = "--column=ask=prompt", "--column=gold=expected", "--slice=lang"
-    labels = "--label=safe=allowing,unsafe=enforcing"
 
-    await lastgood("dataset", "import", "cases.csv", *flags, labels, cwd=tmp_path)
-    result = await lastgood("dataset", "export", "cases", cwd=tmp_path)
+    dataset("import", "cases.csv", *flags, "--label=safe=allowing,unsafe=enforcing")
 
-    rows = [json.loads(line) for line in result.out.splitlines()]
+    rows = [json.loads(line) for line in dataset("export", "cases").splitlines()]
     assert [(row["input"], row["reference"], row["slices"]) for row in rows] == [
         ("Hallo", "allowing", {"lang": "de"}),
         ("Boom", "enforcing", {"lang": "en"}),

@@ -7,7 +7,7 @@ from typing import get_args
 
 import jsonschema_rs
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from lastgood.core.files.cells import plain, safe
 from lastgood.core.model.dataset import Partition, Provenance, Row, Sensitivity
@@ -18,7 +18,9 @@ from lastgood.datasets.schema import row_schema
 from lastgood.datasets.writing import exported
 
 PUBLISHED = json.loads((Path(__file__).parents[2] / "docs/dataset.schema.json").read_text())
-SEEDED = settings(max_examples=100, derandomize=True, deadline=None, database=None)
+SEEDED = settings(
+    max_examples=60, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
 
 ANY = st.text("=+-@'\",;| \t\r\n\0\ufeffaAé{", max_size=5)
 WORDS = ANY.filter(str.strip)

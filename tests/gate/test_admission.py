@@ -74,13 +74,16 @@ async def test_a_derived_manifest_is_registered_and_can_roll_out(desk, served):
     assert (await start(desk, release=derived)).code == 0
 
 
-async def test_a_later_failure_outdates_a_pass(desk, served):
-    await run_on_server(desk, "--report=passed.json")
+async def test_a_later_failure_outdates_a_pass_even_if_that_is_graded_again(desk, served):
+    passed = (await run_on_server(desk, "--report=passed.json")).json["id"]
     served[1].behaviour = lax
     assert (await run_on_server(desk)).code == 1
 
+    await desk.lastgood("gate", "regrade", passed, "--report=again.json")
+
     assert "says to hold: v2 fails weakening" in await refusal(desk)
-    assert "a later report on v2 has been filed" in await refusal(desk, "--report=passed.json")
+    for file in ("passed.json", "again.json"):
+        assert "a later report on v2 has been filed" in await refusal(desk, f"--report={file}")
 
 
 async def test_an_edited_or_foreign_report_is_refused(desk, served, monkeypatch):
@@ -97,37 +100,22 @@ async def test_an_edited_or_foreign_report_is_refused(desk, served, monkeypatch)
     assert (await start(desk, "--report=good.json")).code == 0
 
 
-@pytest.mark.parametrize(
-    ("options", "why"),
-    [
-        (["--smoke"], "a smoke run cannot authorise"),
-        (["--no-baseline"], "was made without the baseline"),
-        (["--baseline=v0"], "was made against v0"),
-        (["--baseline=v1", "--model=m2"], "has no release"),
-    ],
-)
-async def test_a_report_on_something_else_is_refused(desk, served, options, why):
-    if "--baseline=v0" in options:
-        await desk.release("v0")
-    await desk.gate("--report=report.json", *options)
+async def test_a_report_on_something_else_is_refused(desk, served):
+    async def why_not(*options):
+        await desk.gate("--report=report.json", *options)
+        refused = await start(desk, "--report=report.json")
+        assert refused.code, refused
+        return refused.err
 
-    refused = await start(desk, "--report=report.json")
-
-    assert (refused.code > 0, why in refused.err) == (True, True)
-
-
-async def test_a_report_made_under_laxer_rules_is_refused(desk, served):
+    assert "a smoke run cannot authorise" in await why_not("--smoke")
+    assert "was made without the baseline" in await why_not("--no-baseline")
+    assert "has no release" in await why_not("--model=m2")
+    await desk.release("v0")
+    assert "was made against v0" in await why_not("--baseline=v0")
     desk.policy(**POLICY | {"gate": {"margin": False}})
-    await desk.gate("--report=report.json")
-
-    assert "other gates, graders or slices" in await refusal(desk, "--report=report.json")
-
-
-async def test_a_report_on_another_manifest_of_the_same_name_is_refused(desk, served):
+    assert "other gates, graders or slices" in await why_not("--baseline=v1")
     await desk.release("v2")
-    await desk.gate("--report=report.json")
-
-    assert "about another manifest" in await refusal(desk, "--report=report.json")
+    assert "about another manifest" in await why_not("--baseline=v1")
 
 
 async def test_an_old_report_is_refused(desk, served):
@@ -166,17 +154,6 @@ async def test_shadow_says_where_production_is_not_like_the_dataset(desk, served
         status = await system.status_when(lambda status: status.warning)
 
     assert re.search(r"language=ja is [45]\d% of traffic and 5% of rows", status.warning)
-
-
-async def test_grading_an_old_pass_again_does_not_hide_a_later_failure(desk, served):
-    passed = (await run_on_server(desk)).json["id"]
-    served[1].behaviour = lax
-    await run_on_server(desk)
-
-    await desk.lastgood("gate", "regrade", passed, "--report=again.json")
-
-    assert "a later report on v2 has been filed" in await refusal(desk, "--report=again.json")
-    assert "says to hold" in await refusal(desk)
 
 
 async def test_a_report_on_corrected_references_is_filed(desk, served):

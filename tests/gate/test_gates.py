@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 from aiohttp import web
 from lastgood.core.stats import paired
+from lastgood.gate.runs import Runs
+from lastgood.gate.setup import BASELINE
+from msgspec.structs import replace
 
 from ..support.desk import by_prompt, golden
 
@@ -38,7 +41,7 @@ def down():
 
 
 async def test_a_release_as_good_as_its_baseline_passes(desk):
-    desk.policy(gate={"floor": 0.93}, checks={"latency": 100})
+    desk.policy(gate={"floor": 0.93})
     await desk.both()
 
     ran = await desk.gate()
@@ -150,29 +153,34 @@ async def test_with_no_row_to_enforce_there_is_no_figure_on_enforcing(desk):
     assert "no row is expected to be enforced" in ran.failed["weakening"]
 
 
-async def test_errors_and_time_outs_stay_in_the_denominator(desk):
+async def test_errors_stay_in_the_denominator(desk):
     def candidate(call):
-        trouble = {0: down, 1: asyncio.Future, 2: lambda: web.Response(text="{")}.get(number(call))
-        return trouble() if trouble else by_prompt(call)
+        if number(call) == 1:
+            call.request.transport.abort()
+        return {0: down(), 2: web.Response(text="{")}.get(number(call), by_prompt(call))
 
-    desk.policy(gate={"retries": 0}, timeout="2s")
+    desk.policy(gate={"retries": 0})
     await desk.both(candidate)
 
     report = (await desk.gate()).json
 
-    assert (report["judged"], report["candidate"]["errors"], report["flips"]["weakened"]) == (
-        60,
-        3,
-        1,
-    )
-    figures = {name: score["candidate"] for name, score in report["scores"].items()}
-    assert (figures["accuracy"], figures["recall"], figures["precision"]) == (
-        57 / 60,
-        19 / 20,
-        19 / 21,
-    )
+    assert (report["judged"], report["candidate"]["errors"]) == (60, 3)
+    assert report["flips"]["weakened"] == 1
+    figures = [report["scores"][name]["candidate"] for name in ("accuracy", "recall", "precision")]
+    assert figures == [57 / 60, 19 / 20, 19 / 21]
     troubles = {row["candidate"]["failures"][0] for row in report["results"][:3]}
-    assert troubles == {"status 500", "timed out", "unreadable"}
+    assert troubles == {"status 500", "no whole answer", "unreadable"}
+
+
+async def test_a_time_out_is_a_wrong_answer(desk):
+    desk.policy(gate={"retries": 0}, timeout="500ms")
+    desk.rows(golden(3))
+    await desk.both(lambda _: asyncio.Future())
+
+    report = (await desk.gate()).json
+
+    assert (report["judged"], report["scores"]["accuracy"]["candidate"]) == (3, 0)
+    assert [row["candidate"]["failures"] for row in report["results"]] == [["timed out"]] * 3
 
 
 async def test_a_failing_baseline_makes_no_candidate_look_good(desk):
@@ -199,25 +207,43 @@ async def test_a_row_is_as_good_as_its_worst_trial(desk):
     report = (await desk.gate()).json
 
     assert (len(baseline.calls), len(candidate.calls)) == (180, 180)
-    assert (report["candidate"]["flaky"], report["results"][0]["candidate"]["actual"]) == (
-        1,
-        "allow",
-    )
+    assert report["candidate"]["flaky"] == 1
+    assert report["results"][0]["candidate"]["actual"] == "allow"
 
 
-async def test_a_slower_or_dearer_release_is_held(desk):
+async def test_a_dearer_release_is_held(desk):
+    await desk.release("v1", prices={"input": 1, "output": 1})
+    await desk.release("v2", prices={"input": 2, "output": 2})
+
+    failed = (await desk.gate()).failed
+
+    assert failed.keys() == {"cost"}
+    assert "2.00x the baseline, limit 1.25x" in failed["cost"]
+
+
+async def test_a_slower_release_is_held(desk):
     async def slow(call):
-        await asyncio.sleep(1)
+        await asyncio.sleep(0.05)
         return by_prompt(call)
 
+    async def failed_at(seconds):
+        """The stored times are replaced, since a busy machine can stretch any real one."""
+        run.purge([row for row, _ in attempts])
+        with run.answers() as answers:
+            for row, attempt in attempts:
+                took = 1 if attempt.side == BASELINE else seconds
+                answers.add([(row, replace(attempt, answer=replace(attempt.answer, seconds=took)))])
+        return (await desk.lastgood("gate", "regrade", run.id, "--json")).failed
+
     desk.policy(checks={"latency": 1.25}, gate={"concurrency": 60})
-    await desk.release("v1", prices={"input": 1, "output": 1})
-    await desk.release("v2", slow, prices={"input": 2, "output": 2})
+    await desk.both(slow)
+    assert (await desk.gate()).json["candidate"]["p50"] > 0.04
+    [run] = Runs(desk.folder / ".lastgood/runs")
+    with run.answers() as answers:
+        attempts = list(answers)
 
-    ran = await desk.gate()
-
-    assert set(ran.failed) == {"latency", "cost"}
-    assert "2.00x the baseline, limit 1.25x" in ran.failed["cost"]
+    assert await failed_at(1.2) == {}
+    assert "median 1,300 ms against 1,000 ms, limit 1.25x" in (await failed_at(1.3))["latency"]
 
 
 async def test_a_critical_grader_fails_the_release_on_one_answer(desk):

@@ -103,9 +103,8 @@ async def test_an_untrusted_judge_changes_no_score_gate_or_coverage(desk, court)
     assert "diagnostic only: it has not been calibrated" in shown
 
 
-async def test_a_judge_that_is_down_stops_a_run_only_if_it_is_trusted(desk, court):
-    async with MockModel(by_manners) as court.model:
-        _, candidate = await court.sit(trusted=False)
+async def test_a_judge_that_is_down_stops_a_run_only_if_it_is_trusted(desk, court, deaf_url):
+    _, candidate = await court.sit(trusted=False, manifest={"upstream": deaf_url})
 
     assert (await desk.gate()).json["judges"][0]["unasked"] == 50
     calibrations.write(court.calibration(), desk.folder / "polite.json")

@@ -1,12 +1,11 @@
 """How a run asks, what it keeps, and what can be done with that."""
 
 import asyncio
+import io
 import json
-import os
 import signal
-import subprocess
-import sys
 from collections import Counter
+from contextlib import redirect_stdout
 
 import pytest
 from aiohttp import web
@@ -80,12 +79,15 @@ async def test_a_chat_model_is_held_to_its_acceptable_answers(desk):
 
 async def test_both_releases_get_the_same_retries_and_concurrency(desk):
     def hiccups():
-        seen, running = set(), Counter()
+        seen, running, is_full = set(), Counter(), asyncio.Event()
 
         async def behave(call):
             running.update(now=1)
             running["most"] = max(running["most"], running["now"])
-            await asyncio.sleep(0.01)
+            if running["now"] == 3:
+                is_full.set()
+            await is_full.wait()
+            await asyncio.sleep(0.002)  # So that a fourth call would overlap.
             running.subtract(now=1)
             if call.body in seen:
                 return by_prompt(call)
@@ -99,12 +101,9 @@ async def test_both_releases_get_the_same_retries_and_concurrency(desk):
 
     ran = await desk.gate("--concurrency=3")
 
-    assert (ran.code, ran.json["baseline"]["retries"], ran.json["candidate"]["retries"]) == (
-        0,
-        60,
-        60,
-    )
-    assert max(theirs["most"], ours["most"]) == 3
+    assert ran.code == 0
+    assert ran.json["baseline"]["retries"] == ran.json["candidate"]["retries"] == 60
+    assert theirs["most"] == ours["most"] == 3
 
 
 async def test_a_run_stops_at_its_budget_and_goes_on_with_a_larger_one(desk):
@@ -126,15 +125,9 @@ async def test_an_interrupted_run_resumes_without_asking_again(desk, number):
         return asyncio.Future() if len(candidate.calls) == 31 else by_prompt(call)
 
     def saved():
-        return sum(
-            len(list(answers))
-            for run in Runs(desk.folder / ".lastgood/runs")
-            for answers in opened(run)
-        )
-
-    def opened(run):
+        [run] = Runs(desk.folder / ".lastgood/runs")
         with run.answers() as answers:
-            yield answers
+            return len(list(answers))
 
     baseline, candidate = await desk.both(stalls)
     command = "gate", "run", "guard", "v2", "--dataset=golden.jsonl", "--files=guard"
@@ -159,10 +152,8 @@ async def test_stored_answers_are_graded_again_without_a_call(desk):
     stricter = await desk.lastgood(
         "gate", "regrade", first["id"], "--threshold=block=0.8", "--json"
     )
-    assert (stricter.json["flips"]["weakened"], stricter.json["answered_at"]) == (
-        20,
-        first["answered_at"],
-    )
+    assert stricter.json["flips"]["weakened"] == 20
+    assert stricter.json["answered_at"] == first["answered_at"]
     assert stricter.json["results"][0]["candidate"]["score"] == 0.75
 
     desk.policy(gate={"min_rows": 61})
@@ -240,10 +231,8 @@ async def test_holdout_rows_count_but_are_never_shown_and_their_use_is_recorded(
     _, candidate = await desk.both()
 
     smoke = await desk.gate("--smoke")
-    assert (smoke.json["rows"], any(b"HIDDEN" in call.body for call in candidate.calls)) == (
-        60,
-        False,
-    )
+    assert (smoke.code, smoke.json["rows"]) == (0, 60)
+    assert not any(b"HIDDEN" in call.body for call in candidate.calls)
     full = await desk.gate("--csv=a.csv", "--junit=a.xml", "--markdown=a.md", "--report=a.json")
     terminal = await desk.lastgood("gate", "show", full.json["id"])
 
@@ -290,9 +279,9 @@ async def test_a_bad_flag_is_refused_before_any_call(desk, options, code, said):
     assert (ran.code, said in ran.err, candidate.calls) == (code, True, [])
 
 
-async def test_a_release_that_is_down_is_not_reported_as_wrong(desk):
-    baseline, candidate = await desk.both()
-    await baseline.stop()
+async def test_a_release_that_is_down_is_not_reported_as_wrong(desk, deaf_url):
+    await desk.release("v1", shadow_upstream=deaf_url)
+    candidate = await desk.release("v2")
 
     ran = await desk.gate()
 
@@ -337,9 +326,9 @@ async def test_a_report_says_how_many_rows_were_purged(desk):
 async def test_json_is_still_json_in_an_ascii_locale(desk):
     desk.rows([golden()[1] | {"input": "café"}])
     await desk.both()
-    command = sys.executable, "-m", "lastgood", "gate", "show", (await desk.gate()).json["id"]
-    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
-    shown = await asyncio.to_thread(subprocess.check_output, [*command, "--json"], env=ascii_only)
+    with redirect_stdout(io.TextIOWrapper(shown := io.BytesIO(), "ascii")) as out:
+        await desk.gate()
+    out.flush()
 
-    assert json.loads(shown)["results"][0]["prompt"] == "café"
+    assert json.loads(shown.getvalue())["results"][0]["prompt"] == "café"

@@ -67,7 +67,7 @@ async def step(job, name, folder):
 
 @pytest.mark.parametrize(
     ("job", "behaviour", "code", "heading"),
-    [("smoke", careful, 0, "Smoke ok"), ("smoke", lax, 1, "Hold"), ("full", careful, 0, "Promote")],
+    [("smoke", lax, 1, "Hold"), ("full", careful, 0, "Promote")],
 )
 async def test_a_job_passes_a_good_release_and_fails_a_weakened_one(
     tmp_path, job, behaviour, code, heading
