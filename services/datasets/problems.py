@@ -7,6 +7,8 @@ from ..core.errors import BadInput
 from ..core.words import count
 
 _MAX_SHOWN = 20
+_FOLDED_FROM = 3
+"""A problem that this many lines have is told once."""
 
 
 class BadRow(Exception):
@@ -23,7 +25,11 @@ class Problems:
         self._lines[str(problem)].append(line)
 
     def check(self) -> None:
-        found = sorted((sorted(lines), what) for what, lines in self._lines.items())
+        found = sorted(
+            (together, what)
+            for what, lines in self._lines.items()
+            for together in ([lines] if len(lines) >= _FOLDED_FROM else [[n] for n in lines])
+        )
         shown = [
             f"{self.name}:{first}: {what}" + f" (also on line {some(others, 5)})" * bool(others)
             for (first, *others), what in found[:_MAX_SHOWN]
