@@ -1,16 +1,23 @@
 import gc
 import os
 import uuid
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import pytest
 import uvloop
 from lastgood.core.bus.kafka.config import KafkaConfig
+from lastgood.core.errors import Unavailable
 from lastgood.runtime.embedded import EmbeddedRedis
+from lastgood.runtime.local_kafka import LocalKafka
 
 from .support.desk import Desk
 from .support.kafka import local_broker
 from .support.system import System
+
+_BROKER = pytest.StashKey()
 
 
 @pytest.fixture(autouse=True)
@@ -27,9 +34,12 @@ def redis(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def broker(tmp_path_factory):
-    with local_broker(tmp_path_factory.mktemp("kafka")) as server:
-        yield server
+def broker(request, tmp_path_factory):
+    if shared := getattr(request.config, "workerinput", {}).get("broker"):
+        yield SimpleNamespace(address=shared["address"], folder=Path(shared["folder"]))
+    else:
+        with local_broker(tmp_path_factory.mktemp("kafka")) as server:
+            yield server
 
 
 @pytest.fixture
@@ -63,6 +73,26 @@ async def idle_system(redis, tmp_path, transport, request):
 async def system(idle_system):
     await idle_system.start("gateway", "shadow", "canary", "rollback")
     return idle_system
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        # Linux shares the cores out by session, and every server that a test starts has its own.
+        os.setsid()
+
+
+def pytest_xdist_setupnodes(config):
+    """One broker serves all the workers, since even an idle one takes its toll."""
+    cleanup = ExitStack()
+    config.add_cleanup(cleanup.close)
+    with suppress(Unavailable):  # Each test that needs it will say why.
+        folder = cleanup.enter_context(TemporaryDirectory())
+        server = cleanup.enter_context(LocalKafka(Path(folder)))
+        config.stash[_BROKER] = {"address": server.address, "folder": folder}
+
+
+def pytest_configure_node(node):
+    node.workerinput["broker"] = node.config.stash.get(_BROKER, None)
 
 
 def pytest_asyncio_loop_factories():

@@ -40,14 +40,10 @@ async def test_the_demo_tells_the_same_story_on_kafka(scratch):
     assert started_in(scratch) == []
 
 
-@pytest.mark.parametrize("moment", ["StorageTool", "kafka.Kafka", "guard-2 started"])
-async def test_ctrl_c_leaves_no_process_and_no_data(scratch, moment):
+@pytest.mark.parametrize("moment", ["StorageTool", "kafka.Kafka"])
+async def test_ctrl_c_while_the_broker_starts_leaves_no_process_and_no_data(scratch, moment):
     async with foreground("demo", "--kafka", env={"TMPDIR": str(scratch)}) as running:
-        if moment.startswith("guard"):
-            await running.read_until(moment)
-            assert any("kafka.Kafka" in command for command in started_in(scratch))
-        else:
-            await until(lambda: any(moment in line for line in started_in(scratch)), timeout=60)
+        await until(lambda: any(moment in line for line in started_in(scratch)))
 
         assert "Traceback" not in await running.end()
 

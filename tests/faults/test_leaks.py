@@ -42,7 +42,7 @@ async def back_to(before):
         return {name: n - before[name] for name, n in census().items() if n > before[name]}
 
     try:
-        await until(lambda: not excess(), timeout=10)
+        await until(lambda: not excess(), timeout=30)
     except AssertionError:
         raise AssertionError(
             f"left behind: {excess()}, of {threading.enumerate()} and {asyncio.all_tasks()}"

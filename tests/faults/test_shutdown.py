@@ -21,9 +21,9 @@ PROMPTLY = 15
 async def test_each_service_exits_promptly_without_its_broker(tmp_path, blow):
     async with Cluster(tmp_path) as cluster, Witness(cluster.urls, rate=100) as witness:
         trial = Trial(cluster, witness)
-        await trial.start()
+        await trial.start(each=1)
         cluster.send("kafka", blow)
-        # So that the gateways and rollback each hold something that they cannot send.
+        # So that the gateway and rollback each hold something that they cannot send.
         await cluster.post("services", "guard", "rollout", "pause")
         await trial.requests(100)
         witness.lots = {}

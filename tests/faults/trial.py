@@ -43,10 +43,10 @@ class Trial:
     def __init__(self, cluster, witness):
         self.cluster, self.witness = cluster, witness
 
-    async def start(self):
-        cluster = self.cluster
-        cluster.start(*GATEWAYS, "shadow-1", "shadow-2", "canary-1", "canary-2")
-        cluster.start("rollback", "console")
+    async def start(self, each=2):
+        cluster, self.gateways = self.cluster, GATEWAYS[:each]
+        workers = [f"{kind}-{n + 1}" for kind in ("shadow", "canary") for n in range(each)]
+        cluster.start(*self.gateways, *workers, "rollback", "console")
         await cluster.balanced("shadow", "canary", "console")
         releases = [documents.release(name, at.url) for name, at in self.witness.releases.items()]
         bundle = Bundle(policies=[POLICY], releases=releases)
@@ -54,19 +54,19 @@ class Trial:
         await cluster.post("services", "guard", "adopt", release="v1")
         await cluster.post("services", "guard", "rollout", "start", release="v2")
         self.rollout = (await self.routing())["rollout"]
-        self.witness.lots = dict.fromkeys(GATEWAYS, "calm")
+        self.witness.lots = dict.fromkeys(self.gateways, "calm")
         await self.reaches(2)
 
     async def status(self):
         return await self.cluster.get("services", "guard")
 
     async def routing(self):
-        """The status, once both gateways follow it."""
+        """The status, once every gateway follows it."""
 
         async def followed():
             status = await self.status()
             ready = [g for g in status["gateways"] if g["current"]]
-            return len(ready) == 2 and status
+            return len(ready) == len(self.gateways) and status
 
         return await until(followed, PATIENCE)
 

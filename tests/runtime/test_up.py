@@ -53,6 +53,8 @@ async def test_from_init_to_a_kill_that_survives_kill_9_of_every_process(tmp_pat
             assert (status["state"], status["stable"]) == ("rolled_back", "guard-1")
             assert await served_by(running) == "guard-1"
 
+            await running.end(signal.SIGKILL)  # This also waits for its children to follow it.
+
 
 async def test_up_restarts_a_dead_service_and_ctrl_c_leaves_nothing_behind(tmp_path):
     async with up(tmp_path) as running:
@@ -76,13 +78,6 @@ async def test_up_restarts_a_dead_service_and_ctrl_c_leaves_nothing_behind(tmp_p
         assert "Traceback" not in log
         assert "SECRET" not in log
         assert running.process.returncode == 0
-
-
-async def test_children_follow_an_up_that_is_killed(tmp_path):
-    async with up(tmp_path) as running:
-        await running.end(signal.SIGKILL)
-    async with up(tmp_path) as running:
-        assert len(running.children) == 6
 
 
 async def test_the_demo_promotes_one_release_and_stops_two():

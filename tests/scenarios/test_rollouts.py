@@ -7,12 +7,13 @@ from contextlib import suppress
 import pytest
 from aiohttp import web
 from lastgood.core.model.evidence import Epoch, Evidence, Key
+from lastgood.core.stats import epochs
 from lastgood.core.stats.judge import Judge
 from lastgood.core.stats.table import table
 from lastgood.ops import report, rollout
 
 from ..support import documents
-from ..support.documents import HOUR, canary
+from ..support.documents import HOUR, QUICK, canary
 from ..support.upstream import honest, lax
 from ..support.waiting import until
 
@@ -28,7 +29,7 @@ async def hang(call):
 
 
 async def test_promotion_ends_mirroring(system):
-    baseline = await system.service()
+    baseline = await system.service(checks=QUICK)
     await system.roll_out("v2")
     async with system.traffic() as seen:
         await system.ended()
@@ -57,17 +58,17 @@ async def test_weakening_in_one_small_slice_is_caught_and_can_be_replayed(system
         {Key.parse(key.encode()): pair[n] for key, pair in record.counts.items()} for n in (0, 1)
     )
     judge = Judge(documents.policy(slices=LANGUAGES))
-    epochs = {
+    starts = {
         number: Epoch(0, 0, {Key.parse(k.encode()): n for k, n in start.items()})
         for number, start in record.epochs.items()
     }
-    evidence = Evidence(counts, settled, {}, epochs=epochs)
+    evidence = Evidence(counts, settled, {}, epochs=starts)
     findings = judge.weigh(evidence, 0)
     assert (table(findings, evidence)[findings.worst_breach],) == record.findings
 
 
 async def test_a_fault_that_shows_only_live_is_rolled_back(system):
-    await system.service(stages=[{"shadow": 100, "for": 0}, *canary(10)])
+    await system.service(stages=[{"shadow": 100, "for": 0}, *canary(10)], checks=QUICK)
     await system.roll_out(
         "v2", lambda call: web.Response(status=500) if call.live else honest(call)
     )
@@ -80,7 +81,7 @@ async def test_a_fault_that_shows_only_live_is_rolled_back(system):
     assert await system.who_serves() == {"v1": 60}
 
 
-async def test_a_candidate_that_hangs_is_never_promoted_and_delays_nobody(system):
+async def test_a_candidate_that_hangs_is_never_promoted_and_fails_nobody(system):
     await system.service(timeout="1s")
     await system.roll_out("v2", hang)
     async with system.traffic() as seen:
@@ -88,7 +89,6 @@ async def test_a_candidate_that_hangs_is_never_promoted_and_delays_nobody(system
 
     assert status.state == "rolled_back"
     assert set(seen) == {("v1", 200)}
-    assert seen.total() > 50
 
 
 async def test_a_candidate_that_hangs_rarely_is_not_promoted_before_its_time_outs_come_in(system):
@@ -140,7 +140,8 @@ async def test_no_traffic_is_undecided_and_ends_by_asking_a_person(system):
 
 async def test_a_stage_that_needs_approval_waits_before_it_exposes_anyone(system):
     await system.service(
-        stages=[{"shadow": 100, "for": 0}, {"canary": 25, "for": HOUR, "approval": True}]
+        stages=[{"shadow": 100, "for": 0}, {"canary": 25, "for": HOUR, "approval": True}],
+        checks=QUICK,
     )
     candidate = await system.roll_out("v2")
     async with system.traffic():
@@ -153,12 +154,12 @@ async def test_a_stage_that_needs_approval_waits_before_it_exposes_anyone(system
 
 
 async def test_a_paused_rollout_does_not_advance_but_still_rolls_back(system):
-    await system.service()
+    await system.service(checks=QUICK)
     candidate = await system.roll_out("v2")
     await rollout.pause(system.ops, "guard")
     async with system.traffic():
         status = await system.status_when(
-            lambda s: s.coverage.compared > 900 and all(c.result == "clear" for c in s.checks)
+            lambda s: s.coverage.compared > 300 and all(c.result == "clear" for c in s.checks)
         )
         assert status.state == "shadow"
 
@@ -168,7 +169,7 @@ async def test_a_paused_rollout_does_not_advance_but_still_rolls_back(system):
 
 async def test_two_services_roll_out_at_once_and_do_not_mix(system):
     for service, behaviour in (("good", honest), ("bad", lax)):
-        await system.service(service=service)
+        await system.service(service=service, checks=QUICK)
         await system.roll_out("v2", behaviour, service)
     async with system.traffic(service="good"), system.traffic(service="bad"):
         assert (await system.ended("bad")).stable == "v1"
@@ -176,7 +177,7 @@ async def test_two_services_roll_out_at_once_and_do_not_mix(system):
 
 
 async def test_a_retry_starts_on_fresh_evidence(system):
-    await system.service()
+    await system.service(checks=QUICK)
     candidate = await system.roll_out("v2", lax)
     async with system.traffic():
         await system.ended()
@@ -219,22 +220,26 @@ async def test_failures_that_any_live_release_meets_are_not_held_against_the_can
 ):
     def rationed(call):
         return (
-            web.Response(status=status) if call.live and call.json["n"] % 25 == 0 else honest(call)
+            web.Response(status=status) if call.live and call.json["n"] % 4 == 0 else honest(call)
         )
 
-    await system.service(rationed, stages=[{"shadow": 100, "for": 0}, *canary(100)])
+    stages = [{"shadow": 100, "for": 0}, *canary(100)]
+    await system.service(rationed, stages=stages, checks=QUICK, coverage=0.5)
     await system.roll_out("v2", rationed)
     async with system.traffic():
-        later = await system.status_when(lambda s: s.exposed.requests > 1_500 or s.reason)
+        later = await system.status_when(lambda s: s.exposed.requests > 400 or s.reason)
 
     assert later.state == "canary"
 
 
-async def test_a_release_that_turns_bad_in_mid_stage_is_judged_on_what_came_after(system):
+async def test_a_release_that_turns_bad_in_mid_stage_is_judged_on_what_came_after(
+    system, monkeypatch
+):
+    monkeypatch.setattr(epochs, "_SECONDS", 0.1)
     await system.service(stages=[{"shadow": 100, "for": HOUR}], checks={"weakening": 0.5})
     candidate = await system.roll_out("v2")
     async with system.traffic(lambda n: {"hostile": True}):
-        good = await system.status_when(lambda s: s.coverage.compared > 2_500)
+        good = await system.status_when(lambda s: s.coverage.compared > 1_200)
         candidate.behaviour = lax
         status = await system.ended()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 
 from lastgood.shadow import lane
 
@@ -18,7 +19,7 @@ async def test_one_worker_keeps_500_calls_in_flight_and_a_hung_one_delays_no_oth
         await (asyncio.Future() if call.json["n"] == 0 else release.wait())
         return "allow"
 
-    await system.service(stages=SHADOW)
+    await system.service(stages=SHADOW, timeout="2m")
     candidate = await system.roll_out("v2", slow)
     for n in range(600):
         await system.ask(body={"n": n})
@@ -27,7 +28,7 @@ async def test_one_worker_keeps_500_calls_in_flight_and_a_hung_one_delays_no_oth
     await system.status_when(lambda s: s.coverage.in_flight == 600)
     assert len(candidate.calls) == 500
     release.set()
-    status = await system.status_when(lambda s: s.coverage.compared == 599, timeout=10)
+    status = await system.status_when(lambda s: s.coverage.compared == 599)
     assert status.coverage.in_flight == 1
     await system.kill()
 
@@ -36,7 +37,7 @@ async def test_a_full_lane_holds_up_no_other_service(system):
     async def hang(call):
         await asyncio.Future()
 
-    await system.service(service="stuck", stages=SHADOW, concurrency=2, timeout="20s")
+    await system.service(service="stuck", stages=SHADOW, concurrency=2, timeout="2m")
     await system.roll_out("v2", hang, "stuck")
     await system.service(stages=SHADOW)
     await system.roll_out("v2")
@@ -53,7 +54,8 @@ async def test_when_shadow_falls_behind_it_sheds_evenly_across_slices_and_counts
     system, monkeypatch
 ):
     async def slow(call):
-        await asyncio.sleep(0.05 if call.json["lang"] == "ja" else 0.001)
+        """Timed in live requests, so that it falls behind on any machine."""
+        await asyncio.sleep(max(pace, 0.001) * (12 if call.json["lang"] == "ja" else 2))
         return "allow"
 
     monkeypatch.setattr(lane, "MAX_LAG", 1.0)
@@ -61,8 +63,10 @@ async def test_when_shadow_falls_behind_it_sheds_evenly_across_slices_and_counts
     await system.service(stages=SHADOW, concurrency=2, slices=slices)
     await system.roll_out("v2", slow)
     languages = random.Random(5).choices(["en", "ja"], [3, 1], k=1_200)
-    for language in languages:
+    began, pace = time.monotonic(), 0
+    for n, language in enumerate(languages, 1):
         await system.ask(body={"lang": language})
+        pace = (time.monotonic() - began) / n
 
     status = await system.counted(1_200)
     assert status.coverage.compared + status.coverage.skipped["shed"] == 1_200

@@ -2,6 +2,8 @@ from lastgood.core.model.manifest import Manifest, Release
 from lastgood.core.model.policy import Policy
 
 HOUR = "1h"
+QUICK = {"errors": 0.1, "overblocking": 0.1, "weakening": 0.3, "downgrade": 0.3}
+"""Limits that a good release clears on a hundred pairs, for when they are not the point."""
 
 
 def policy(service="guard", **fields):
