@@ -17,11 +17,11 @@ def command_for(arguments: Sequence[str]) -> Callable[[Sequence[str]], None]:
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    gc.disable()  # Imports make no garbage, and looking for some in them takes time.
-    command = command_for(sys.argv[1:])
+    # Imports make little garbage, and looking for it, then and at exit, takes much of the time.
+    gc.set_threshold(50_000)
+    code = exit_code(command_for(sys.argv[1:]), sys.argv[1:])
     gc.freeze()
-    gc.enable()
-    sys.exit(exit_code(command, sys.argv[1:]))
+    sys.exit(code)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from ..core.errors import BadInput, Unavailable
+from .dataset_options import library
+from .gate_options import runs
 from .options import Json
 from .output import mention
 
@@ -45,8 +47,6 @@ def analyze(
     """
     from ..refine.analyze import analyze
     from . import analyze_views as views
-    from .dataset_options import library
-    from .gate_steps import runs
     from .gate_subject import model_in
 
     if unblind and model:

@@ -1,5 +1,6 @@
 """dataset audit and dataset split. Neither needs a server."""
 
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,8 +11,8 @@ from ..core.errors import BadInput, Refused
 from ..core.words import count, percent
 from .connect import actor_name
 from .dataset_options import AS_WRITTEN, Partition, Reading, library
-from .options import Actor, Json
-from .output import harmless, print_json, say
+from .options import Actor, Json, Paths, Texts
+from .output import print_json, say, tell
 
 if TYPE_CHECKING:
     from ..core.model.bundle import Bundle
@@ -19,16 +20,14 @@ if TYPE_CHECKING:
 
 Similarity = Annotated[float, Parameter(validator=validators.Number(gte=0.6, lte=1))]
 Share = Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1))]
-Names = Annotated[tuple[str, ...], Parameter(show_default=False)]
-Paths = Annotated[tuple[Path, ...], Parameter(show_default=False)]
 
 _SHOWN = 5
 
 
 def audit(
     *datasets: str,
-    holdout: Names = (),
-    adversarial: Names = (),
+    holdout: Texts = (),
+    adversarial: Texts = (),
     release: Paths = (),
     policy: Paths = (),
     similarity: Similarity = 0.7,
@@ -103,9 +102,9 @@ def audit(
     if as_json:
         print_json(report)
     else:
-        print(harmless(_in_words(report)), flush=True)
+        tell(_in_words(report))
     if blocking:
-        raise SystemExit(Refused.exit_code)
+        sys.exit(Refused.exit_code)
 
 
 def split(

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+from urllib.parse import urlencode
 
 from ..console.client import Client
 from ..core.whereabouts import console_url
@@ -12,6 +13,11 @@ def console(actor: str | None = None) -> Client:
     data = DataDir()
     token = os.environ.get("LASTGOOD_TOKEN") or data.read("token") or ""
     return Client(console_url(), token.strip(), actor_name(actor))
+
+
+def query_of(**fields: object) -> str:
+    given = {name: value for name, value in fields.items() if value is not None}
+    return f"?{urlencode(given)}" if given else ""
 
 
 def actor_name(given: str | None) -> str:

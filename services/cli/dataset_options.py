@@ -1,12 +1,13 @@
 """The flags that say how to read a dataset's file, and where datasets are kept."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Literal
 
 from cyclopts import Parameter
 
 from ..core.errors import BadInput
-from ..runtime.data_dir import DataDir
+from ..core.whereabouts import datasets_path
+from .options import Texts
 
 if TYPE_CHECKING:
     from ..datasets.editing import Filter
@@ -51,9 +52,9 @@ class Reading:
         The file's text encoding.
     """
 
-    column: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
-    label: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
-    slice: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    column: Texts = ()
+    label: Texts = ()
+    slice: Texts = ()
     verdicts: str | None = None
     answers: bool = False
     partition: Partition | None = None
@@ -122,7 +123,7 @@ AS_WRITTEN, ALL = Reading(), Picking()
 def library() -> "Library":
     from ..datasets.library import Library
 
-    return Library(DataDir().path / "datasets")
+    return Library(datasets_path())
 
 
 def pairs(flag: str, given: tuple[str, ...], example: str) -> dict[str, str]:

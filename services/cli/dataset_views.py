@@ -4,14 +4,12 @@ from collections import Counter
 from typing import Any, get_args
 
 import msgspec
-from rich.table import Table
 
 from ..core.model.dataset import MIN_ROWS, Dataset, Partition, Row
 from ..core.words import count
 from ..datasets.editing import Filter
 from ..datasets.library import Entry, Use
-from .output import print_json
-from .tables import terminal, text
+from .output import print_json, tell
 
 _SHOWN = 50
 _PARTITIONS = get_args(Partition)
@@ -70,7 +68,7 @@ def show_rows(dataset: Dataset, which: Filter, limit: int | None, as_json: bool)
     hidden = facts["partitions"]["holdout"]
     told = [_headline(dataset, facts), f"{len(shown):,} shown of {len(rows):,} that match"]
     told += [f"{count(hidden, 'holdout row')} never shown"] * bool(hidden)
-    terminal().print(text("; ".join(told)))
+    tell("; ".join(told))
 
 
 def show_versions(
@@ -127,8 +125,6 @@ def _short(words: str, most: int) -> str:
 
 
 def _print(headings: tuple[str, ...], lines: list[Any]) -> None:
-    table = Table(*headings, box=None, pad_edge=False)
-    table.columns[0].no_wrap = True  # It is what the next command needs.
-    for line in lines:
-        table.add_row(*map(text, line))
-    terminal().print(table)
+    from .tables import listing, terminal  # An import or an export prints no table.
+
+    terminal().print(listing(headings, lines))

@@ -1,13 +1,10 @@
 """The `lastgood gate` commands. The modules that do their work are slow to import."""
 
-import sys
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter
 from cyclopts.validators import Number
 
-from ..core.errors import Refused
 from .analyze import analyze
 from .dataset_options import AS_WRITTEN, Reading
 from .gate_options import (
@@ -19,9 +16,10 @@ from .gate_options import (
     Pace,
     Source,
     Trying,
+    runs,
 )
-from .options import Actor, Json
-from .output import print_json
+from .options import Actor, Json, Paths, Texts
+from .output import check_writable, print_json
 
 app = App(name="gate", help="Try a release on golden data, before it sees any traffic.")
 
@@ -57,7 +55,7 @@ def run(
     """
     from . import gate_results, gate_steps, gate_subject
 
-    gate_results.check_writable(outputs)
+    check_writable(*outputs.paths)
     subject = gate_subject.with_changes(
         gate_subject.subject_from(source, service, release, actor), trying
     )
@@ -68,7 +66,7 @@ def run(
     if not source.files:
         begun.run.mark_for_server()
     done = gate_steps.finish(bench, begun, pace)
-    _exit(gate_results.present(done, outputs, file_as=None if source.files else actor or ""))
+    gate_results.conclude(done, outputs, actor, to_server=not source.files)
 
 
 @app.command(sort_key=1)
@@ -78,12 +76,10 @@ def resume(
     """Go on with a run that was cut short, asking only what has no answer yet."""
     from . import gate_results, gate_steps
 
-    gate_results.check_writable(outputs)
+    check_writable(*outputs.paths)
     bench = gate_steps.bench(actor)
     done = gate_steps.finish(bench, bench.reopen(bench.runs.find(run)), pace)
-    _exit(
-        gate_results.present(done, outputs, file_as=(actor or "") if done.is_for_server else None)
-    )
+    gate_results.conclude(done, outputs, actor, to_server=done.is_for_server)
 
 
 @app.command(sort_key=2)
@@ -92,9 +88,9 @@ def regrade(
     /,
     *,
     dataset: str | None = None,
-    files: Annotated[tuple[Path, ...], Parameter(show_default=False)] = (),
-    threshold: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
-    calibration: Annotated[tuple[Path, ...], Parameter(show_default=False)] = (),
+    files: Paths = (),
+    threshold: Texts = (),
+    calibration: Paths = (),
     outputs: Outputs = TERMINAL,
     reading: Reading = AS_WRITTEN,
     actor: Actor = None,
@@ -114,7 +110,7 @@ def regrade(
     """
     from . import gate_results, gate_steps, gate_subject
 
-    gate_results.check_writable(outputs)
+    check_writable(*outputs.paths)
     bench = gate_steps.bench(actor)
     earlier = bench.runs.find(run)
     subject = gate_subject.with_changes(
@@ -124,32 +120,23 @@ def regrade(
     done = bench.regrade(earlier, subject, rows)
     if earlier.is_for_server and not files:
         done.mark_for_server()
-    _exit(
-        gate_results.present(done, outputs, file_as=(actor or "") if done.is_for_server else None)
-    )
+    gate_results.conclude(done, outputs, actor, to_server=done.is_for_server)
 
 
 @app.command(sort_key=3)
 def show(run: str, /, *, outputs: Outputs = TERMINAL) -> None:
     """Show a run's results, found by its id or any part of it."""
-    from . import gate_results, gate_steps
+    from . import gate_results
 
-    gate_results.present(gate_steps.runs().find(run), outputs)
+    gate_results.present(runs().find(run), outputs)
 
 
 @app.command(name="list", sort_key=4)
 def list_runs(service: str | None = None, /, *, as_json: Json = False) -> None:
     """List the runs in the data folder, newest first."""
-    from . import gate_steps
-    from .gate_tables import listing
-
-    runs = [
-        (one, one.report)
-        for one in gate_steps.runs()
-        if service in (None, one.setup.policy.service)
-    ]
-    reports = [report for _, report in runs if report]
-    unfinished = [one.id for one, _ in runs if not one.has_all_answers]
+    found = [one for one in runs() if not service or one.setup.policy.service == service]
+    reports = [report for one in found if (report := one.report)]
+    unfinished = [one.id for one in found if not one.has_all_answers]
     if as_json:
         print_json(
             {
@@ -158,14 +145,11 @@ def list_runs(service: str | None = None, /, *, as_json: Json = False) -> None:
             }
         )
         return
+    from .gate_tables import listing
+
     listing(reports)
     for name in unfinished:
         print(f"{name} is unfinished; `lastgood gate resume {name}` goes on")
 
 
 app.command(analyze, sort_key=5)
-
-
-def _exit(recommendation: str) -> None:
-    if recommendation != "promote":
-        sys.exit(Refused.exit_code)

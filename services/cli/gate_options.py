@@ -1,13 +1,16 @@
-"""The groups of flags that the gate's commands share."""
+"""The groups of flags that the gate's commands share, and where runs are kept."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING
 
 from cyclopts import Parameter
-from cyclopts.validators import Number
 
-from .options import Json
+from ..core.whereabouts import runs_path
+from .options import Concurrency, Files, Json, MaxSpend, Paths, Texts
+
+if TYPE_CHECKING:
+    from ..gate.runs import Runs
 
 
 @Parameter(name="*", group="Releases")
@@ -17,8 +20,6 @@ class Source:
 
     Parameters
     ----------
-    files
-        Read the policy and manifests from this file or folder, and use no server. Repeatable.
     baseline
         The release to compare with. By default the stable one or, of two in files, the other.
     no_baseline
@@ -27,10 +28,10 @@ class Source:
         With --files, a judge's calibration, in place of the data folder's. Repeatable.
     """
 
-    files: Annotated[tuple[Path, ...], Parameter(show_default=False)] = ()
+    files: Files = ()
     baseline: str | None = None
     no_baseline: bool = False
-    calibration: Annotated[tuple[Path, ...], Parameter(show_default=False)] = ()
+    calibration: Paths = ()
 
 
 @Parameter(name="*", group="Trying a change, as a new manifest")
@@ -52,25 +53,23 @@ class Trying:
 
     prompt: Path | None = None
     model: str | None = None
-    threshold: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    threshold: Texts = ()
     no_model: bool = False
 
 
 @Parameter(name="*", group="Pace")
 @dataclass(frozen=True, kw_only=True)
 class Pace:
-    """Both are by default the policy's.
+    """How fast to call, and for how long.
 
     Parameters
     ----------
     concurrency
-        Calls at a time, to each release.
-    max_spend
-        Stop once the releases and judges together have cost this much, by their manifests' prices.
+        Calls at a time, to each release. By default the policy's.
     """
 
-    concurrency: Annotated[int | None, Parameter(validator=Number(gte=1, lte=1_000))] = None
-    max_spend: Annotated[float | None, Parameter(validator=Number(gt=0))] = None
+    concurrency: Concurrency = None
+    max_spend: MaxSpend = None
 
 
 @Parameter(name="*", group="Results")
@@ -96,5 +95,15 @@ class Outputs:
     markdown: Path | None = None
     as_json: Json = False
 
+    @property
+    def paths(self) -> tuple[Path | None, ...]:
+        return self.report, self.csv, self.junit, self.markdown
+
 
 FROM_SERVER, AS_IT_IS, POLICY_PACE, TERMINAL = Source(), Trying(), Pace(), Outputs()
+
+
+def runs() -> "Runs":
+    from ..gate.runs import Runs
+
+    return Runs(runs_path())

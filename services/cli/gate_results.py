@@ -2,10 +2,9 @@
 
 import io
 import json
-import os
 import sys
 
-from ..core.errors import BadInput, LastgoodError, Unavailable
+from ..core.errors import LastgoodError, Refused, Unavailable
 from ..core.files.writer import write_release
 from ..core.model.manifest import Release, as_written
 from ..core.model.report import Report
@@ -17,45 +16,53 @@ from .gate_options import Outputs
 from .output import mention
 
 
-def check_writable(outputs: Outputs) -> None:
-    """Before the run, which may take an hour."""
-    for path in filter(None, (outputs.report, outputs.csv, outputs.junit, outputs.markdown)):
-        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise BadInput(
-                f"cannot write {path}: it is a folder, or its folder is missing or read-only"
-            )
+def conclude(run: Run, outputs: Outputs, actor: str | None, *, to_server: bool) -> None:
+    """Presents a run that has just been graded, and exits 1 if it says to hold."""
+    report = _report_of(run)
+    _write(run, report, outputs)
+    try:
+        _show(run, report, outputs.as_json)
+    finally:  # A reader that leaves early, as `head` does, must not cost the run its filing.
+        _add_notes(run)
+        if to_server and report.profile == "full":
+            _file(report, run.setup.candidate, actor)
+    if report.recommendation != "promote":
+        sys.exit(Refused.exit_code)
 
 
-def present(run: Run, outputs: Outputs, file_as: str | None = None) -> str:
-    """Returns the recommendation. With `file_as`, a full run's report also goes to the server."""
+def present(run: Run, outputs: Outputs) -> None:
+    report = _report_of(run)
+    _write(run, report, outputs)
+    _show(run, report, outputs.as_json)
+    _add_notes(run)
+
+
+def _report_of(run: Run) -> Report:
     if not (report := run.report):
         raise Unavailable(
             f"run {run.id} has no report yet; `lastgood gate resume {run.id}` goes on"
         )
+    return report
+
+
+def _write(run: Run, report: Report, outputs: Outputs) -> None:
+    paths = {"csv": outputs.csv, "junit": outputs.junit, "markdown": outputs.markdown}
     try:
         if outputs.report:
             outputs.report.write_text(as_written(report) + "\n", encoding="utf-8")
-        for name, path in (
-            ("csv", outputs.csv),
-            ("junit", outputs.junit),
-            ("markdown", outputs.markdown),
-        ):
+        for name, path in paths.items():
             if path:
                 with path.open("w", encoding="utf-8", newline="") as file:
                     FORMATS[name](report, run.results(), file)
     except OSError as error:
         raise Unavailable(f"cannot write {error.filename}: {error.strerror}") from None
-    candidate = run.setup.candidate
-    try:
-        _show(run, report, outputs.as_json)
-    finally:  # A reader that leaves early, as `head` does, must not cost the run its filing.
-        for line in advice(run):
-            mention(line)
-        if candidate.manifest.origin:
-            mention(f"{candidate.name} is in {write_release(candidate, run.folder / 'release')}")
-        if file_as is not None and report.profile == "full":
-            _file(report, candidate, file_as)
-    return report.recommendation
+
+
+def _add_notes(run: Run) -> None:
+    for line in advice(run):
+        mention(line)
+    if (candidate := run.setup.candidate).manifest.origin:
+        mention(f"{candidate.name} is in {write_release(candidate, run.folder / 'release')}")
 
 
 def _show(run: Run, report: Report, as_json: bool) -> None:
@@ -69,17 +76,14 @@ def _show(run: Run, report: Report, as_json: bool) -> None:
         show(report, run.results())
 
 
-def _file(report: Report, candidate: Release, actor: str) -> None:
+def _file(report: Report, candidate: Release, actor: str | None) -> None:
     client = console(actor)
     try:
         if candidate.manifest.origin:
             client.post("apply", releases=[json.loads(as_written(candidate))])
-        mention(
-            client.post("services", report.service, "reports", **json.loads(as_written(report)))[
-                "message"
-            ]
-        )
+        filed = client.post("services", report.service, "reports", **json.loads(as_written(report)))
     except LastgoodError as error:
         raise Unavailable(
             f"run {report.id} is kept here, but no rollout can use it yet: {error}"
         ) from None
+    mention(filed["message"])

@@ -6,19 +6,14 @@ from ..core.errors import Unavailable
 from ..core.model.dataset import Dataset
 from ..gate.bench import Begun, Bench
 from ..gate.replay import Limits
-from ..gate.runs import Run, Runs
+from ..gate.runs import Run
 from ..gate.setup import Subject
-from ..runtime.data_dir import DataDir
 from .connect import actor_name
 from .dataset_options import Reading, library
-from .gate_options import Pace
+from .gate_options import Pace, runs
 from .gate_subject import signing_keys
 from .output import mention
 from .progress import progress_bar
-
-
-def runs() -> Runs:
-    return Runs(DataDir().path / "runs")
 
 
 def bench(actor: str | None) -> Bench:

@@ -5,7 +5,6 @@ import os
 import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from urllib.parse import urlencode
 
 from ..core import signing
 from ..core.errors import BadInput, NotFound, Unavailable
@@ -14,13 +13,14 @@ from ..core.model.bundle import Bundle
 from ..core.model.judges import Calibration, Judge
 from ..core.model.manifest import Release, digest
 from ..core.model.policy import Policy
+from ..core.whereabouts import data_path
 from ..core.words import suggestion
 from ..gate.derive import derive
 from ..gate.runs import Run
 from ..gate.setup import Subject
 from ..judge import calibrations
 from ..runtime.data_dir import DataDir
-from .connect import console
+from .connect import console, query_of
 from .dataset_options import pairs
 from .gate_options import Source, Trying
 from .output import mention
@@ -39,7 +39,7 @@ def subject_from(source: Source, service: str, release: str, actor: str | None) 
             "--calibration goes with --files; a server uses the calibrations filed on it"
         )
     else:
-        query = "?" + urlencode({"baseline": source.baseline}) if source.baseline else ""
+        query = query_of(baseline=source.baseline)
         try:
             found = console(actor).get("services", service, "releases", release, query=query)
         except Unavailable as error:
@@ -54,13 +54,7 @@ def subject_from(source: Source, service: str, release: str, actor: str | None) 
 
 
 def _subject_in(bundle: Bundle, service: str, release: str, source: Source) -> Subject:
-    releases: dict[str, Release] = {}
-    for one in bundle.releases:
-        if one.manifest.service == service and digest(releases.setdefault(one.name, one)) != digest(
-            one
-        ):
-            raise BadInput(f"{one.name} is given twice, with different content")
-    policy = policy_in(bundle, service)
+    releases, policy = _releases_in(bundle, service), _policy_in(bundle, service)
     for name in filter(None, (release, source.baseline)):
         if name not in releases:
             raise NotFound(
@@ -75,6 +69,11 @@ def _subject_in(bundle: Bundle, service: str, release: str, source: Source) -> S
     return Subject(policy=policy, baseline=baseline, candidate=releases[release], judges=judges)
 
 
+def judges_in(files: Sequence[Path], service: str) -> dict[str, Judge]:
+    bundle = load(files)
+    return _judges(_policy_in(bundle, service), _releases_in(bundle, service), (), {})
+
+
 def _judges(
     policy: Policy,
     releases: Mapping[str, Release],
@@ -82,7 +81,7 @@ def _judges(
     earlier: Mapping[str, Judge],
 ) -> dict[str, Judge]:
     """A judge's calibration is the one given, or else the latest that is known."""
-    given, kept = {}, calibrations.Calibrations(DataDir().path)
+    given, kept = {}, calibrations.Calibrations(data_path())
     for path in files:
         one = calibrations.load(path, signing_keys())
         if one.service != policy.service or one.judge not in policy.judges:
@@ -108,7 +107,17 @@ def _judges(
     }
 
 
-def policy_in(bundle: Bundle, service: str) -> Policy:
+def _releases_in(bundle: Bundle, service: str) -> dict[str, Release]:
+    releases: dict[str, Release] = {}
+    for one in bundle.releases:
+        if one.manifest.service != service:
+            continue
+        if digest(releases.setdefault(one.name, one)) != digest(one):
+            raise BadInput(f"{one.name} is given twice, with different content")
+    return releases
+
+
+def _policy_in(bundle: Bundle, service: str) -> Policy:
     found = {digest(policy): policy for policy in bundle.policies if policy.service == service}
     if len(found) != 1:
         raise BadInput(f"the files must hold one policy for {service}, and they hold {len(found)}")
@@ -121,17 +130,12 @@ def as_it_stands(
     """A run's subject, with its judges' latest calibrations and any policy in the files."""
     setup, bundle = run.setup, load(files) if files else Bundle()
     service, known = setup.policy.service, setup.judges
-    policy = policy_in(bundle, service) if files else setup.policy
+    policy = _policy_in(bundle, service) if files else setup.policy
     if known and run.is_for_server and not files:
-        known = (
-            known
-            | subject_from(
-                Source(), service, (setup.baseline or setup.candidate).name, actor
-            ).judges
-        )
-    models = [it.model for it in setup.judges.values() if it.model]
-    models += [it for it in bundle.releases if it.manifest.service == service]
-    judges = _judges(policy, {it.name: it for it in models}, calibration, known)
+        registered = setup.baseline or setup.candidate
+        known = known | subject_from(Source(), service, registered.name, actor).judges
+    models = {it.model.name: it.model for it in setup.judges.values() if it.model}
+    judges = _judges(policy, models | _releases_in(bundle, service), calibration, known)
     return setup.but(policy=policy, judges=judges)
 
 

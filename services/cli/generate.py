@@ -1,15 +1,15 @@
 """The `lastgood dataset generate` command."""
 
 import re
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import BadInput, Unavailable
 from ..core.words import count
 from .dataset_options import library
-from .options import Actor, Json
+from .options import Actor, Files, Json, MaxSpend
 from .output import say
-from .refine_options import Files, MaxSpend
 
 if TYPE_CHECKING:
     from ..refine.generate import Generated, Order
@@ -49,10 +49,10 @@ def generate(
         What the cases should be about.
     """
     from ..refine import generate as generating
-    from . import refine_steps as steps
+    from . import writers
     from .progress import progress
 
-    subject = steps.subject(service, release, files, actor)
+    subject = writers.subject(service, release, files, actor)
     order = generating.Order(
         policy=subject.policy,
         release=subject.candidate,
@@ -62,14 +62,14 @@ def generate(
         purpose=purpose,
         focus=focus,
     )
-    writer = steps.writer(model, subject, files, max_spend, actor)
+    writer = writers.writer(model, subject, files, max_spend, actor)
     with progress() as show:
         result = generating.generate(
             order, writer, library(), lambda done, total: show("writing cases", done, total)
         )
     say(_told(order, result) | {"calls": writer.calls, "spent": writer.spent}, as_json)
     if result.stopped:
-        raise SystemExit(Unavailable.exit_code)
+        sys.exit(Unavailable.exit_code)
 
 
 def _shares(mix: str) -> Sequence[float]:

@@ -15,7 +15,7 @@ import msgspec
 
 from ..core.files import jobs
 
-_NICENESS = 15
+_NICENESS = 10
 _GRACE = 10
 """Seconds in which an interrupted command must have saved its work."""
 
@@ -47,8 +47,6 @@ def _run(arguments: list[str]) -> int:
 
     try:
         return exit_code(command_for(arguments), arguments)
-    except SystemExit as ended:
-        return int(ended.code or 0)
     except Exception:
         sys.excepthook(*sys.exc_info())
         return 3

@@ -9,19 +9,10 @@ from cyclopts import App, Parameter
 from cyclopts.validators import Number
 
 from ..core.errors import Refused
-from .options import Actor, Json
-from .output import print_json, say
+from .options import Actor, Files, Json, Texts
+from .output import check_writable, print_json, say
 
 app = App(name="judge", help="Check a model that grades answers against people's labels.")
-
-Files = Annotated[
-    tuple[Path, ...],
-    Parameter(
-        show_default=False,
-        help="Read the policy and manifests from this file or folder, and use no server. "
-        "Repeatable.",
-    ),
-]
 
 
 @Parameter(name="*", group="Reading the labels")
@@ -44,8 +35,8 @@ class LabelsFile:
     """
 
     labels: Path
-    column: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
-    only: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    column: Texts = ()
+    only: Texts = ()
     recorded: str | None = None
     encoding: str = "utf-8"
 
@@ -78,7 +69,7 @@ def calibrate(
     from . import judge_steps as steps
     from . import judge_tables as tables
 
-    steps.check_writable(out)
+    check_writable(out)
     found = steps.named(steps.judges(service, files, actor), service, judge)
     found, trials = steps.calibrated(found, file, concurrency, max_spend, actor)
     try:
@@ -108,6 +99,7 @@ def list_(service: str, /, *, files: Files = (), as_json: Json = False) -> None:
 @app.command(name="file", sort_key=2)
 def file_(calibration: Path, /, *, as_json: Json = False, actor: Actor = None) -> None:
     """Give the server a calibration that `calibrate --out` wrote."""
+    from ..judge.calibrations import read
     from . import judge_steps as steps
 
-    say(steps.file(steps.read(calibration), actor), as_json)
+    say(steps.file(read(calibration), actor), as_json)

@@ -7,11 +7,11 @@ from typing import Any
 
 import uvloop
 
+from ..console.client import Client
 from ..core import signing
-from ..core.errors import BadInput, LastgoodError, NotFound, Unavailable
-from ..core.files.loader import load
+from ..core.errors import LastgoodError, NotFound, Unavailable
 from ..core.model.judges import Calibration, Judge
-from ..core.model.manifest import as_written, digest
+from ..core.model.manifest import as_written
 from ..core.upstream.client import Session
 from ..core.words import suggestion
 from ..judge import calibrate, calibrations
@@ -20,41 +20,26 @@ from ..judge.labels import Labelled
 from ..judge.measures import Trial
 from ..judge.model import Model
 from ..runtime.data_dir import DataDir
-from . import gate_results
 from .connect import actor_name, console
-from .gate_options import Outputs
-from .gate_subject import policy_in, signing_keys
+from .gate_subject import judges_in, signing_keys
 from .judge import LabelsFile
 from .judge_labels import read_labels
 from .output import mention
 from .progress import progress_bar
 
-read = calibrations.read
-
-
-def check_writable(out: Path | None) -> None:
-    gate_results.check_writable(Outputs(report=out))
-
 
 def judges(service: str, files: Sequence[Path], actor: str | None) -> list[Judge]:
-    if not files:
-        try:
-            found = console(actor).get("services", service, "judges")
-        except Unavailable as error:
-            raise Unavailable(f"{error}\nWith --files FOLDER, no server is needed.") from None
-        return [Judge.model_validate_json(json.dumps(one)) for one in found]
-    bundle, kept, listed = load(files), calibrations.Calibrations(DataDir().path), []
-    for name, spec in policy_in(bundle, service).judges.items():
-        models = {
-            digest(one): one
-            for one in bundle.releases
-            if (one.manifest.service, one.name) == (service, spec.model)
-        }
-        if len(models) > 1:
-            raise BadInput(f"{spec.model} is given twice, with different content")
-        model, latest = next(iter(models.values()), None), kept.on(service, name)
-        listed.append(Judge(service=service, name=name, spec=spec, model=model, calibration=latest))
-    return listed
+    if files:
+        return list(judges_in(files, service).values())
+    try:
+        return served(console(actor), service)
+    except Unavailable as error:
+        raise Unavailable(f"{error}\nWith --files FOLDER, no server is needed.") from None
+
+
+def served(client: Client, service: str) -> list[Judge]:
+    found = client.get("services", service, "judges")
+    return [Judge.model_validate_json(json.dumps(one)) for one in found]
 
 
 def named(among: Sequence[Judge], service: str, name: str) -> Judge:
@@ -104,8 +89,9 @@ def keep(judge: Judge, out: Path | None, actor: str | None, *, on_server: bool) 
     """Recorded grades say nothing of the model in use, so they outdate no calibration."""
     made = judge.calibration
     assert made
-    DataDir().write(".gitignore", "*")  # Which makes the folder, for its owner alone.
-    kept = made.pins.model and calibrations.Calibrations(DataDir().path).keep(made)
+    data = DataDir()
+    data.write(".gitignore", "*")  # Which makes the folder, for its owner alone.
+    kept = made.pins.model and calibrations.Calibrations(data.path).keep(made)
     if out:
         calibrations.write(made, out)
     if kept and on_server:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from ..core.errors import BadInput, Unavailable
 from .connect import actor_name, console
-from .output import say
+from .output import print_json, tell
 
 
 class _Parser(argparse.ArgumentParser):
@@ -65,6 +65,9 @@ def _in_redis(order: argparse.Namespace) -> Any:
 
 
 def show_proof(proof: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(proof)
+        return
     switch = proof["gateways"]
     rows = [("manifest", f"{proof['stable']}, sha256:{proof['digest']}")]
     for name, ms in switch["confirmed"].items():
@@ -74,5 +77,4 @@ def show_proof(proof: dict[str, Any], as_json: bool) -> None:
     for smoke in proof["smoke"]:
         said = smoke["said"] if smoke["passed"] else f"FAILED: {smoke['said']}"
         rows.append(("smoke", f"{smoke['route']}: {said} ({smoke['milliseconds']:g} ms)"))
-    lines = [proof["message"], *(f"  {what:<10}{detail}" for what, detail in rows)]
-    say(proof if as_json else {"message": "\n".join(lines)}, as_json)
+    tell("\n".join([proof["message"], *(f"  {what:<10}{detail}" for what, detail in rows)]))

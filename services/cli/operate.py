@@ -1,14 +1,13 @@
 """apply, adopt, status, history and disagreements."""
 
+import json
 import time
 from pathlib import Path
-from urllib.parse import quote
 
 from ..console.client import Client
 from ..core.errors import BadInput, Unavailable
-from ..core.whereabouts import data_path
 from ..core.words import count
-from .connect import console
+from .connect import console, query_of
 from .options import Actor, Json
 from .output import print_json, say
 
@@ -56,8 +55,6 @@ def status(service: str | None = None, /, *, watch: bool = False, as_json: Json 
 
 
 def _watch(client: Client, path: tuple[str, ...], as_json: bool) -> None:
-    import json
-
     from rich.live import Live
 
     from . import tables
@@ -83,7 +80,7 @@ def history(service: str, /, *, limit: int = 100, as_json: Json = False) -> None
     limit
         How many of the latest decisions to show.
     """
-    decisions = console().get("services", service, "history", query=f"?limit={limit}")
+    decisions = console().get("services", service, "history", query=query_of(limit=limit))
     if as_json:
         print_json(decisions)
     else:
@@ -115,11 +112,11 @@ def disagreements(
         from ..gate.purge import purge
 
         reply = client.post(*path, "forget", unit=forget)
-        if rows := purge(data_path(), reply["pseudonyms"]):
+        if rows := purge(reply["pseudonyms"]):
             reply["message"] += f", and {count(rows, 'dataset row')} here with their answers"
         say(reply, as_json)
         return
-    found = client.get(*path, query=f"?slice={quote(slice)}")
+    found = client.get(*path, query=query_of(slice=slice))
     if as_json:
         print_json(found)
     else:

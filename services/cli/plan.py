@@ -2,12 +2,11 @@
 
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import urlencode
 
 from cyclopts import Parameter, validators
 
 from ..core.errors import BadInput
-from .connect import console
+from .connect import console, query_of
 from .options import Json
 from .output import say
 
@@ -31,7 +30,7 @@ def plan(
     """
     given = {name: value for name, value in (("rate", rate), ("enforced", enforced)) if value}
     if not service.lower().endswith((".yaml", ".yml")):
-        say(console().get("services", service, "plan", query=f"?{urlencode(given)}"), as_json)
+        say(console().get("services", service, "plan", query=query_of(**given)), as_json)
         return
 
     from ..canary import planner
@@ -40,7 +39,7 @@ def plan(
     from ..core.protocols.apis import call_cap
 
     policies = load([Path(service)]).policies
-    if len(policies) != 1 or not (rate and rate > 0):
+    if len(policies) != 1 or not rate:
         raise BadInput("to plan from a file, give one that holds one policy, and --rate")
     forecast = planner.plan(policies[0], Workload.model_validate(given), call_cap(policies[0]))
     say(forecast.model_dump(mode="json"), as_json)

@@ -1,16 +1,14 @@
-"""The `lastgood refine` command. refine_steps does the work, and is slow to import."""
+"""The `lastgood refine` command. The modules that do its work are slow to import."""
 
 import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
-from cyclopts.validators import Number
 
 from ..core.errors import BadInput, Refused, Unavailable
 from .dataset_options import AS_WRITTEN, Reading
-from .options import Actor, Json
-from .refine_options import Files, MaxSpend
+from .options import Actor, Concurrency, Files, Json, MaxSpend
 
 _USAGE = "lastgood refine SERVICE RELEASE --dataset NAME --model MANIFEST"
 
@@ -30,7 +28,7 @@ def refine(
     list_all: Annotated[bool, Parameter(name="--list")] = False,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     files: Files = (),
-    concurrency: Annotated[int | None, Parameter(validator=Number(gte=1, lte=1_000))] = None,
+    concurrency: Concurrency = None,
     max_spend: MaxSpend = None,
     reading: Reading = AS_WRITTEN,
     actor: Actor = None,
@@ -63,11 +61,8 @@ def refine(
     concurrency
         Calls at a time, to each release. By default the policy's.
     """
-    from ..refine import refine as refining
-    from . import gate_steps
     from . import refine_steps as steps
     from . import refine_views as views
-    from .progress import progress
 
     if reject and (accept or proposal is None):
         raise BadInput("--reject goes with --proposal ID, and without --accept")
@@ -86,7 +81,11 @@ def refine(
     if not (service and release and dataset and model):
         raise BadInput(f"say what to refine: {_USAGE}")
 
-    subject = steps.subject(service, release, files, actor)
+    from ..refine import refine as refining
+    from . import gate_steps, writers
+    from .progress import progress
+
+    subject = writers.subject(service, release, files, actor)
     goal = refining.Goal(
         policy=subject.policy,
         release=subject.candidate,
@@ -97,7 +96,7 @@ def refine(
         concurrency=concurrency,
         is_from_server=not files,
     )
-    writer = steps.writer(model, subject, files, max_spend, actor)
+    writer = writers.writer(model, subject, files, max_spend, actor)
     with progress() as show:
         made = refining.refine(goal, writer, gate_steps.bench(actor), show)
     steps.proposals().add(made)

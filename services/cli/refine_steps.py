@@ -1,4 +1,4 @@
-"""The steps that `dataset generate` and `refine` are made of."""
+"""Shows a proposal, and accepts or rejects it."""
 
 import json
 import sys
@@ -7,33 +7,15 @@ from pathlib import Path
 from ..core.errors import BadInput, LastgoodError, Unavailable
 from ..core.files.writer import write_release
 from ..core.model.manifest import Release, as_written
-from ..gate.setup import Subject
+from ..core.whereabouts import proposals_path
 from ..refine.proposals import Proposal, Proposals
-from ..refine.writer import Writer
-from ..runtime.data_dir import DataDir
 from . import refine_views as views
 from .connect import actor_name, console
-from .gate_options import Source
-from .gate_subject import model_in, subject_from
-from .output import harmless, print_json
+from .output import print_json, tell
 
 
 def proposals() -> Proposals:
-    return Proposals(DataDir().path / "proposals")
-
-
-def subject(service: str, release: str, files: tuple[Path, ...], actor: str | None) -> Subject:
-    return subject_from(Source(files=files, no_baseline=True), service, release, actor)
-
-
-def writer(
-    model: str, about: Subject, files: tuple[Path, ...], max_spend: float | None, actor: str | None
-) -> Writer:
-    budget, path = max_spend or about.rules.max_spend, Path(model)
-    if "/" not in model and path.suffix.lower() not in (".yaml", ".yml", ".json"):
-        named = subject(about.policy.service, model, files, actor)
-        return Writer(named.candidate, about.policy, budget)
-    return Writer(model_in(path), None, budget)
+    return Proposals(proposals_path())
 
 
 def settle(
@@ -64,7 +46,7 @@ def settle(
     if as_json:
         print_json(views.whole(proposal) | {"file": manifest and str(manifest), "message": message})
     else:
-        print(harmless(message), flush=True)
+        tell(message)
 
 
 def _answer() -> bool | None:

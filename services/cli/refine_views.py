@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rich.table import Table
-
 from ..core.model.manifest import Release, digest
 from ..refine.proposals import Pass, Proposal
+from . import tables
 from .output import print_json
 from .tables import terminal, text
 
@@ -32,7 +31,7 @@ def show(proposal: Proposal) -> None:
     )
     if proposal.passes:
         lines = [("start", f"{proposal.start:.1%}", "", "", ""), *map(_line, proposal.passes)]
-        out.print(_table(("pass", "accuracy", "result", "why", "gate run"), lines))
+        out.print(tables.listing(("pass", "accuracy", "result", "why", "gate run"), lines))
     if proposal.best:
         out.print()
         for line in proposal.diff.split("\n"):
@@ -66,7 +65,7 @@ def listing(proposals: Sequence[Proposal], as_json: bool) -> None:
             (it.id, it.before.name, f"{it.start:.1%}", _accuracy(it.best), it.state)
             for it in proposals
         ]
-        terminal().print(_table(("proposal", "release", "before", "after", "state"), lines))
+        terminal().print(tables.listing(("proposal", "release", "before", "after", "state"), lines))
 
 
 def _release(release: Release) -> dict[str, Any]:
@@ -79,10 +78,3 @@ def _accuracy(one: Pass | None) -> str | None:
 
 def _line(one: Pass) -> tuple[object, ...]:
     return one.number, _accuracy(one), one.result.replace("_", " "), one.why, one.run
-
-
-def _table(headings: Sequence[str], lines: Sequence[Sequence[object]]) -> Table:
-    table = Table(*headings, box=None, pad_edge=False)
-    for line in lines:
-        table.add_row(*map(text, line))
-    return table

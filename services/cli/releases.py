@@ -1,9 +1,7 @@
 """releases and diff."""
 
-from urllib.parse import urlencode
-
 from ..core.errors import BadInput
-from .connect import console
+from .connect import console, query_of
 from .options import Json
 from .output import print_json
 
@@ -28,7 +26,7 @@ def releases(
     before
         List the rollouts that came before the one with this id.
     """
-    page = _query(limit=limit, before=before)
+    page = query_of(limit=limit, before=before)
     if page and not rollouts:
         raise BadInput("--limit and --before go with --rollouts")
     reply = console().get("services", service, "rollouts" if rollouts else "releases", query=page)
@@ -47,7 +45,7 @@ def diff(service: str, a: str, b: str | None = None, /, *, as_json: Json = False
     With only A, show what A changes in the release that it was derived from, or else in the
     stable one.
     """
-    query = _query(against=a if b else None)
+    query = query_of(against=a if b else None)
     reply = console().get("services", service, "releases", b or a, "diff", query=query)
     if as_json:
         print_json(reply)
@@ -56,8 +54,3 @@ def diff(service: str, a: str, b: str | None = None, /, *, as_json: Json = False
     from .tables import terminal
 
     terminal().print(views.diff(reply), soft_wrap=True)
-
-
-def _query(**fields: object) -> str:
-    given = {name: value for name, value in fields.items() if value is not None}
-    return f"?{urlencode(given)}" if given else ""

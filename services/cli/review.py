@@ -1,19 +1,17 @@
 """review."""
 
-import json
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, get_args
 
 from ..console.client import Client
 from ..core.errors import BadInput, Refused
-from ..core.words import count, suggestion
+from ..core.words import count
 from .connect import console
-from .dataset_options import library
+from .dataset_options import Severity, library
 from .options import Actor, Json
-from .output import print_json, say
+from .output import print_json, say, tell
 
 _KEYS = {"a": "a", "b": "b", "=": "both", "n": "neither", "?": "unsure"}
-_SEVERITIES = ("low", "medium", "high", "critical")
 _QUESTION = "Which is right? [a, b, = both, n neither, ? unsure] [SEVERITY] [FAILURE], or q: "
 
 
@@ -64,28 +62,25 @@ def _converse(client: Client, path: tuple[str, ...], slice_name: str | None) -> 
             client.post(*path, "mark", item=turn["item"]["id"], **mark)
             done += 1
         except (Refused, BadInput) as error:
-            say({"message": str(error)}, as_json=False)
+            tell(str(error))
         turn = client.post(*path, "next", slice=slice_name)
     rest = turn["needed"] or ("the rollout needs no more" if was_needed else "none is needed")
     if not turn["item"]:
         rest += ", and no disagreement is left to review yet"
-    say({"message": f"{count(done, 'review')} recorded; {rest}"}, as_json=False)
+    tell(f"{count(done, 'review')} recorded; {rest}")
 
 
 async def _by_judge(
     client: Client, service: str, name: str, slice_name: str | None
 ) -> dict[str, Any]:
-    from ..core.model.judges import Judge
     from ..core.model.review import Item
     from ..core.upstream.client import Session
     from ..judge.grader import ModelGrader
     from ..judge.trust import standing, why_untrusted
     from ..review.by_judge import mark_of
+    from .judge_steps import named, served
 
-    listed = {one["name"]: one for one in client.get("services", service, "judges")}
-    if name not in listed:
-        raise BadInput(f"the policy of {service} has no judge '{name}'{suggestion(name, listed)}")
-    judge = Judge.model_validate_json(json.dumps(listed[name]))
+    judge = named(served(client, service), service, name)
     if why := why_untrusted(judge.spec, judge.model, judge.calibration, datetime.now(UTC)):
         raise Refused(standing(name, judge.calibration, why))
     assert judge.model
@@ -94,18 +89,14 @@ async def _by_judge(
         grader = ModelGrader.of(session, name, judge.spec, judge.model)
         while True:
             turn = client.post(*path, "next", slice=slice_name)
-            if (
-                not (turn["needed"] and turn["item"])
-                or grader.model.spent >= judge.spec.budget.spend_per_day
-            ):
+            is_affordable = grader.model.spent < judge.spec.budget.spend_per_day
+            if not (turn["needed"] and turn["item"] and is_affordable):
                 break
             mark = await mark_of(grader, item := Item.model_validate(turn["item"]))
             client.post(*path, "mark", item=item.id, judge=name, **mark.model_dump())
             done += 1
-    said = (
-        f"{count(done, 'model-labelled review')} recorded; {turn['needed'] or 'no more is needed'}"
-    )
-    return {"message": said, "reviews": done}
+    rest = turn["needed"] or "no more is needed"
+    return {"message": f"{count(done, 'model-labelled review')} recorded; {rest}", "reviews": done}
 
 
 def _ask() -> dict[str, str | None] | None:
@@ -117,9 +108,8 @@ def _ask() -> dict[str, str | None] | None:
         if key.lower() == "q":
             return None
         if right := _KEYS.get(key.lower()):
-            severity = (
-                words.pop(0).lower() if words and words[0].lower() in _SEVERITIES else "medium"
-            )
+            is_graded = words and words[0].lower() in get_args(Severity)
+            severity = words.pop(0).lower() if is_graded else "medium"
             return {"right": right, "severity": severity, "failure": " ".join(words) or None}
 
 

@@ -3,20 +3,15 @@
 import os
 import signal
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-from ..core.errors import Unavailable
 from ..core.whereabouts import data_path
 from .connect import console
-from .output import mention, say
-
-if TYPE_CHECKING:
-    from ..core.model.manifest import Release
+from .output import mention, tell
 
 Host = Annotated[str, Parameter(help="The address to listen on.")]
 Only = Annotated[
@@ -66,6 +61,7 @@ def up(
     from dataclasses import replace
 
     from ..core.files.loader import load
+    from ..ops import credentials
     from ..runtime import logs
     from ..runtime.data_dir import DataDir
     from ..runtime.stack import running
@@ -86,11 +82,10 @@ def up(
     ):
         client = replace(console(), url=stack.console_url)
         if paths:
-            say(
-                client.post("apply", **bundle.model_dump(mode="json", exclude_unset=True)),
-                as_json=False,
-            )
-        _mention_missing_secrets(bundle.releases)
+            applied = client.post("apply", **bundle.model_dump(mode="json", exclude_unset=True))
+            tell(applied["message"])
+        for lack in credentials.unset(bundle.releases):
+            mention(f"{lack}; it can serve nobody until you export that and start `up` again")
         for status in client.get("services"):
             if not status["stable"]:
                 print(f"{status['service']} needs `lastgood adopt {status['service']} RELEASE`")
@@ -141,17 +136,6 @@ def serve(
         from ..runtime.serve import serve
 
         serve(name, listener, only)
-
-
-def _mention_missing_secrets(releases: Iterable["Release"]) -> None:
-    from ..core.upstream.credentials import secret_of
-
-    for release in releases:
-        try:
-            if release.manifest.credential:
-                secret_of(release)
-        except Unavailable as error:
-            mention(f"{error}; it can serve nobody until you export that and start `up` again")
 
 
 def _stop_on_signals() -> None:

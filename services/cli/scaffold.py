@@ -78,64 +78,54 @@ def init(
         raise BadInput("give --upstream URL, or one of --openai and --anthropic")
     if provider and four_verdicts:
         raise BadInput("--four-verdicts goes with --upstream alone")
+    url, release = upstream or "", f"{service}-1"
     if provider:
-        upstream = (upstream or provider.url).rstrip("/").removesuffix("/v1")
+        url = (url or provider.url).rstrip("/").removesuffix("/v1")
+    _check(service, release, url)
+    values = _values(service, release, url, provider)
+    values |= _FOUR_VERDICTS if four_verdicts else _LABELS
+    policy, manifest = (_template(kind, provider) for kind in ("policy", "manifest"))
+    texts = {
+        Path(service, "policy.yaml"): _with_preset(policy, preset) if preset else policy,
+        Path(service, f"{release}.yaml"): manifest,
+    }
+    _write({path: Template(text).safe_substitute(values) for path, text in texts.items()})
+    commands = f"  lastgood up {service}\n  lastgood adopt {service} {release}"
+    if provider:
+        DataDir().secret("client_keys", new_client_key)
+        advice = _for_a_provider(service, provider, commands)
+    else:
+        advice = _for_a_guardrail(service, url, commands)
+    written = list(map(str, texts))
+    say({"message": f"wrote {' and '.join(written)}\n{advice}", "files": written}, as_json)
 
+
+def _check(service: str, release: str, url: str) -> None:
     from pydantic import TypeAdapter, ValidationError
 
-    from ..core.model.base import BaseUrl, Name, origin_of
+    from ..core.model.base import BaseUrl, Name
 
-    release = f"{service}-1"
     try:
-        TypeAdapter(tuple[Name, Name, BaseUrl]).validate_python((service, release, upstream))
+        TypeAdapter(tuple[Name, Name, BaseUrl]).validate_python((service, release, url))
     except ValidationError as error:
         raise BadInput(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
-    folder = Path(service)
-    targets = {"policy.yaml": folder / "policy.yaml", "manifest.yaml": folder / f"{release}.yaml"}
-    if existing := [str(path) for path in targets.values() if path.exists()]:
-        raise Refused(f"{existing[0]} already exists; nothing was written")
-    values: dict[str, object] = {"service": service, "release": release, "upstream": upstream}
-    if provider and upstream:
-        values |= {
-            "credential": provider.credential,
-            "routes": provider.routes,
-            "origin": origin_of(upstream),
-        }
-    quoted = {name: json.dumps(value) for name, value in values.items()}
-    quoted |= _FOUR_VERDICTS if four_verdicts else _LABELS
-    quoted["limit"] = "max_tokens: 1024, " * anthropic
-    try:
-        folder.mkdir(exist_ok=True)
-        for template, path in targets.items():
-            text = (
-                files(__package__) / "templates" / f"{'llm-' * bool(provider)}{template}"
-            ).read_text()
-            if preset and template == "policy.yaml":
-                text = _with_preset(text, preset)
-            path.write_text(Template(text).safe_substitute(quoted))
-    except OSError as error:
-        raise BadInput(f"cannot write into {folder}: {error.strerror}") from None
-    written = [str(path) for path in targets.values()]
-    steps = [f"lastgood up {folder}", f"lastgood adopt {service} {release}"]
-    closing = [f"Send your traffic to http://127.0.0.1:8080/{service}/"]
-    guesses = [
-        "Make these match your service first, since a manifest never changes once applied:",
-        f"  routes    it will be called at POST {(upstream or '').rstrip('/')}/v1/check",
-        "  unit      the header X-User-Id names the user",
-        "  verdicts  its labels, and the manifest's `verdict`, which finds one in an answer",
-        "Then run:",
-    ]
+
+
+def _values(service: str, release: str, url: str, provider: _Provider | None) -> dict[str, str]:
+    """Quoted, so that YAML takes a name such as 1.10 for text."""
+    from ..core.model.base import origin_of
+
+    values: dict[str, object] = {"service": service, "release": release, "upstream": url}
     if provider:
-        data = DataDir()
-        data.secret("client_keys", new_client_key)
-        steps.insert(0, f"export LASTGOOD_SECRET_{provider.credential}=<the provider's key>")
-        closing = [
-            f"Give your client the base URL http://127.0.0.1:8080/{service}{provider.base_path}",
-            f"and, as its API key, the one in {data.path / 'client_keys'}",
-        ]
-    editing = ["Edit them, then run:"] if provider else guesses
-    lines = [f"wrote {' and '.join(written)}", *editing, *(f"  {step}" for step in steps)]
-    say({"message": "\n".join(lines + closing), "files": written}, as_json)
+        values |= {"credential": provider.credential, "routes": provider.routes}
+        values["origin"] = origin_of(url)
+    quoted = {name: json.dumps(value) for name, value in values.items()}
+    return quoted | {"limit": "max_tokens: 1024, " if provider is _ANTHROPIC else ""}
+
+
+def _template(kind: str, provider: _Provider | None) -> str:
+    name = f"llm-{kind}.yaml" if provider else f"{kind}.yaml"
+    return (files(__package__) / "templates" / name).read_text()
 
 
 def _with_preset(template: str, preset: str) -> str:
@@ -143,3 +133,34 @@ def _with_preset(template: str, preset: str) -> str:
     text = (files("lastgood.policies") / f"{preset}.yaml").read_text()
     summary, judging = text.partition("\n")[0], text.partition("\nverdicts:")[2].partition("\n")[2]
     return f"{template.partition(_JUDGING)[0]}{summary}\n{judging}"
+
+
+def _write(texts: dict[Path, str]) -> None:
+    if existing := [path for path in texts if path.exists()]:
+        raise Refused(f"{existing[0]} already exists; nothing was written")
+    for path, text in texts.items():
+        try:
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(text)
+        except OSError as error:
+            raise BadInput(f"cannot write into {path.parent}: {error.strerror}") from None
+
+
+def _for_a_guardrail(service: str, url: str, commands: str) -> str:
+    return f"""\
+Make these match your service first, since a manifest never changes once applied:
+  routes    it will be called at POST {url.rstrip("/")}/v1/check
+  unit      the header X-User-Id names the user
+  verdicts  its labels, and the manifest's `verdict`, which finds one in an answer
+Then run:
+{commands}
+Send your traffic to http://127.0.0.1:8080/{service}/"""
+
+
+def _for_a_provider(service: str, provider: _Provider, commands: str) -> str:
+    return f"""\
+Edit them, then run:
+  export LASTGOOD_SECRET_{provider.credential}=<the provider's key>
+{commands}
+Give your client the base URL http://127.0.0.1:8080/{service}{provider.base_path}
+and, as its API key, the one in {DataDir().path / "client_keys"}"""

@@ -1,5 +1,6 @@
 """The API's answers as terminal tables."""
 
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -41,10 +42,25 @@ def status(reply: Any) -> RenderableType:
 def history(decisions: list[dict[str, Any]]) -> Table:
     table = plain_table("time (UTC)", "actor", "action", "what happened")
     for decision in decisions:
-        at = f"{datetime.fromisoformat(decision['at']):%Y-%m-%d %H:%M:%S}"
+        at = _time(decision["at"])
         told = "\n".join(filter(None, (decision["message"], decision["diff"])))
         table.add_row(at, text(decision["actor"]), text(decision["action"]), text(told))
     return table
+
+
+def tokens(found: list[dict[str, Any]]) -> Table:
+    lines = [
+        (it["name"], it["role"], _signed(it["granted"]), _signed(it["revoked"])) for it in found
+    ]
+    return listing(("name", "role", "granted (UTC)", "revoked (UTC)"), lines)
+
+
+def _signed(signature: dict[str, str] | None) -> str | None:
+    return f"{_time(signature['at'])} by {signature['actor']}" if signature else None
+
+
+def _time(at: str) -> str:
+    return f"{datetime.fromisoformat(at):%Y-%m-%d %H:%M:%S}"
 
 
 def disagreements(found: list[dict[str, Any]]) -> RenderableType:
@@ -83,6 +99,14 @@ def plain_table(*headers: str) -> Table:
         table.add_column(
             text(title), justify="left" if header == title else "right", overflow="fold"
         )
+    return table
+
+
+def listing(headers: Sequence[str], lines: Iterable[Iterable[object]]) -> Table:
+    table = plain_table(*headers)
+    table.columns[0].no_wrap = True  # It is what the next command needs.
+    for line in lines:
+        table.add_row(*map(text, line))
     return table
 
 

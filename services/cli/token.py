@@ -41,16 +41,10 @@ def list_tokens(*, as_json: Json = False) -> None:
     tokens = console().get("tokens")
     if as_json:
         print_json(tokens)
-        return
-    from rich.table import Table
+    else:
+        from . import tables
 
-    from .tables import terminal, text
-
-    table = Table("name", "role", "granted (UTC)", "revoked (UTC)", box=None, pad_edge=False)
-    for token in tokens:
-        signed = (_signed(token[event]) for event in ("granted", "revoked"))
-        table.add_row(*map(text, (token["name"], token["role"], *signed)))
-    terminal().print(table)
+        tables.terminal().print(tables.tokens(tokens))
 
 
 @app.command(sort_key=2)
@@ -69,9 +63,3 @@ def history(*, as_json: Json = False) -> None:
         from . import tables
 
         tables.terminal().print(tables.history(decisions))
-
-
-def _signed(signature: dict[str, str] | None) -> str | None:
-    if not signature:
-        return None
-    return f"{signature['at'][:19].replace('T', ' ')} by {signature['actor']}"

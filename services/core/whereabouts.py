@@ -5,7 +5,23 @@ from pathlib import Path
 
 
 def data_path() -> Path:
-    return Path(os.environ.get("LASTGOOD_DATA_DIR") or ".lastgood")
+    return Path(os.environ.get("LASTGOOD_DATA_DIR") or ".lastgood").absolute()
+
+
+def datasets_path() -> Path:
+    return data_path() / "datasets"
+
+
+def runs_path() -> Path:
+    return data_path() / "runs"
+
+
+def proposals_path() -> Path:
+    return data_path() / "proposals"
+
+
+def jobs_path() -> Path:
+    return data_path() / "jobs"
 
 
 def console_url() -> str:

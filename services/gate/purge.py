@@ -1,24 +1,24 @@
-"""Deletes all that a data folder holds of a user."""
+"""Deletes all that the data folder holds of a user."""
 
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 from ..core.errors import NotFound
+from ..core.whereabouts import datasets_path, runs_path
 from ..datasets.library import Library
 from .runs import Runs
 
 
-def purge(data: Path, pseudonyms: Collection[str]) -> int:
+def purge(pseudonyms: Collection[str]) -> int:
     """From every version of every dataset, and every run on one. Returns how many rows went."""
-    if not (data / "datasets").is_dir():
+    if not datasets_path().is_dir():
         return 0
-    library = Library(data / "datasets")
+    library = Library(datasets_path())
     purged = library.purge(pseudonyms)
     # By the tombstones and not by what has just gone, so that a repeat finishes one that failed.
     tombstones = cache(lambda digest: library.version(digest).purged)
-    for run in Runs(data / "runs"):
+    for run in Runs(runs_path()):
         with suppress(NotFound):  # Its dataset was deleted by hand, and with it the units.
             run.purge(tombstones(run.setup.dataset_digest))
     return len({row for rows in purged.values() for row in rows})

@@ -12,7 +12,7 @@ from ..core.model.access import RIGHTS
 from ..core.model.dataset import Provenance, Row
 from ..core.model.policy import Policy
 from ..core.model.status import Outcome
-from ..core.whereabouts import data_path
+from ..core.whereabouts import datasets_path
 from ..datasets import chores
 from ..datasets.chores import Upload
 from ..datasets.editing import Filter
@@ -138,7 +138,7 @@ async def remove(context: Context, name: str, ids: Collection[str], seen: str = 
 
 
 def _library() -> Library:
-    return Library((data_path() / "datasets").absolute())
+    return Library(datasets_path())
 
 
 def _for_a_viewer(row: Row) -> Row:

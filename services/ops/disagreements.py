@@ -9,7 +9,6 @@ from ..core.model.disagreement import Disagreement
 from ..core.model.policy import Policy
 from ..core.model.slicing import OVERALL
 from ..core.model.status import Forgotten
-from ..core.whereabouts import data_path
 from ..core.words import count, suggestion
 from ..gate.purge import purge
 from .context import Context
@@ -36,7 +35,7 @@ async def forget(context: Context, service: str, unit: str) -> Forgotten:
     await context.store.services.read(service)
     pseudonyms = tuple(context.seal.pseudonyms(unit))
     deleted = await context.store.samples.forget(service, pseudonyms)
-    rows = await asyncio.to_thread(purge, data_path(), pseudonyms)
+    rows = await asyncio.to_thread(purge, pseudonyms)
     message = f"deleted {count(deleted, 'disagreement')} of one unit"
     message += f", and {count(rows, 'dataset row')} with their answers" if rows else ""
     decision = Decision(service=service, action="forget", actor=context.actor, message=message)

@@ -12,13 +12,12 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from ..core.errors import BadInput, NotFound, Refused, Unavailable
 from ..core.files.jobs import PROGRESS_VARIABLE, Job, JobFolder, Kind, Order, write
 from ..core.model.status import Outcome
-from ..core.whereabouts import data_path
+from ..core.whereabouts import data_path, jobs_path
 from .context import Context
 
 AT_ONCE = 3
@@ -88,14 +87,14 @@ async def start(
         "LASTGOOD_URL": url,
         "LASTGOOD_TOKEN": token,
         "LASTGOOD_ACTOR": name or context.actor,
-        "LASTGOOD_DATA_DIR": str(data_path().absolute()),
+        "LASTGOOD_DATA_DIR": str(data_path()),
         "no_proxy": ",".join(filter(None, (urlsplit(url).hostname, direct))),
     }
     files = {_name(file): content for file, content in files.items()}
     try:
         return await asyncio.to_thread(_start, order, [*arguments, "--json"], settings, files)
     except OSError as error:
-        raise Unavailable(f"cannot start a job in {_home()}: {error.strerror}") from None
+        raise Unavailable(f"cannot start a job in {jobs_path()}: {error.strerror}") from None
 
 
 async def find(context: Context, id: str) -> Job:
@@ -117,17 +116,13 @@ async def cancel(context: Context, id: str) -> Outcome:
     context.require("operate")
     if (await find(context, id)).state != "running":
         raise Refused("that job had already ended")
-    await asyncio.to_thread(JobFolder(_home() / id).cancelled.touch)
+    await asyncio.to_thread(JobFolder(jobs_path() / id).cancelled.touch)
     return Outcome(message="asked it to stop; the work so far is kept")
-
-
-def _home() -> Path:
-    return data_path().absolute() / "jobs"
 
 
 def _folders() -> list[JobFolder]:
     """Newest first, since an id begins with the time."""
-    orders = sorted(_home().glob("*/order.json"), reverse=True)
+    orders = sorted(jobs_path().glob("*/order.json"), reverse=True)
     return [JobFolder(order.parent) for order in orders]
 
 
@@ -141,19 +136,19 @@ def _jobs(running: bool) -> Iterator[Job]:
 def _find(id: str) -> Job:
     with suppress(FileNotFoundError):
         if _ID.fullmatch(id):
-            return JobFolder(_home() / id).read()
+            return JobFolder(jobs_path() / id).read()
     raise NotFound(f"there is no such job; the console keeps the last {_KEPT}")
 
 
 def _start(
     order: Order, arguments: list[str], settings: dict[str, str], files: Mapping[str, bytes]
 ) -> Job:
-    _home().mkdir(mode=0o700, parents=True, exist_ok=True)
-    with (_home() / "lock").open("w") as turn:
+    jobs_path().mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (jobs_path() / "lock").open("w") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
         _make_room()
         id = f"{int(order.started.timestamp() * 1000):012x}{secrets.token_hex(6)}"
-        folder = JobFolder(_home() / id)
+        folder = JobFolder(jobs_path() / id)
         folder.files.mkdir(parents=True)
         for name, content in files.items():
             (folder.files / name).write_bytes(content)

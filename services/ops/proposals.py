@@ -6,7 +6,7 @@ from ..core.errors import NotFound
 from ..core.model.bundle import Bundle
 from ..core.model.manifest import Release
 from ..core.model.status import Outcome
-from ..core.whereabouts import data_path
+from ..core.whereabouts import proposals_path
 from ..refine.proposals import Proposal, Proposals
 from . import register
 from .context import Context
@@ -49,4 +49,4 @@ async def reject(context: Context, service: str, name: str) -> Outcome:
 
 
 def _kept() -> Proposals:
-    return Proposals(data_path() / "proposals")
+    return Proposals(proposals_path())

@@ -11,6 +11,7 @@ from ..core.model.audit import Decision
 from ..core.model.state import ServiceState
 from ..core.model.status import Status
 from ..core.store.trends import Moment, Trends
+from ..core.words import count
 from . import judging
 from .context import Context
 
@@ -54,6 +55,7 @@ async def _assessed(
     warnings = (
         summary.warning,
         None if measured or has_a_say else _UNMEASURED,
+        await _no_credential(context, at),
         split_warning(at),
         mix_warning(at),
         *judging.warnings(at, await judging.judges_of(context.store, at.policy)),
@@ -118,6 +120,18 @@ async def history(context: Context, service: str, limit: int = 100) -> list[Deci
     context.require("read")
     await context.store.services.read(service)
     return await context.store.services.history(service, limit)
+
+
+async def _no_credential(context: Context, at: Situation) -> str | None:
+    if not (skipped := at.evidence.coverage(at.rollout.step).skipped.get("no_credential")):
+        return None
+    names = at.rollout.baseline, at.rollout.candidate
+    releases = [await context.store.catalog.release(at.policy.service, name) for name in names]
+    needed = {f"LASTGOOD_SECRET_{name}" for it in releases if (name := it.manifest.credential)}
+    return (
+        f"{count(skipped, 'request')} in this stage could not be compared, since shadow lacks "
+        f"{' or '.join(sorted(needed))}; set it there and on the gateway, and restart them"
+    )
 
 
 def _no_way_back(state: ServiceState) -> str | None:

@@ -17,7 +17,7 @@ from ..core.model.state import Rollout, ServiceState
 from ..core.model.status import Outcome
 from ..core.store.reviews import Dealt, Reviews
 from ..core.store.samples import of_flips, of_slice
-from ..core.whereabouts import data_path
+from ..core.whereabouts import datasets_path
 from ..core.words import suggestion
 from ..datasets.library import Library
 from ..judge.trust import standing, why_untrusted
@@ -92,7 +92,7 @@ async def as_rows(context: Context, service: str) -> list[Row]:
 
 async def keep(context: Context, service: str, dataset: str) -> Outcome:
     """Adds the rows to a dataset in the console's own data folder."""
-    found, library = await as_rows(context, service), Library(data_path() / "datasets")
+    found, library = await as_rows(context, service), Library(datasets_path())
     entry = (await asyncio.to_thread(library.latest)).get(dataset)
     size = effort.ROW * (entry.rows if entry else 0)
     return Outcome(message=await effort.aside(size, partial(_add, library, dataset, found)))

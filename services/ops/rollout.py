@@ -14,7 +14,7 @@ from ..core.store import fitness, frozen
 from ..core.words import where
 from ..gate.setup import Subject
 from ..judge import standing
-from . import gate, judging, preflight
+from . import credentials, gate, judging, preflight
 from .context import Context
 
 
@@ -28,18 +28,7 @@ async def start(
 
     async def decide(state: ServiceState, now: datetime) -> Change:
         candidate = await catalog.release(service, release)
-        if not state.stable:
-            raise Refused(
-                f"{service} has no stable release; run `lastgood adopt {service} RELEASE`"
-            )
-        if state.running:
-            raise Refused(f"{state.running.candidate} is still rolling out; abort it, or wait")
-        if release == state.stable:
-            raise Refused(f"{release} is already the stable release")
-        if kill := state.kills.get(release):
-            if not retry:
-                raise Refused(f"{release} was killed ({kill.reason}); pass --retry to try it again")
-            state = _pardoned(state, release)
+        is_retry, state = release in state.kills, _open_to(state, release, retry=retry)
         assert state.stable
         policy = await catalog.document(Policy, state.policy)
         judging.check_is_no_judge(policy, release)
@@ -70,10 +59,13 @@ async def start(
             mix=passed.mix if passed else {},
             canary=first.canary or 0,
         )
-        message = f"{release} {'retried' if kill else 'started'} against {state.stable}, at {first}"
+        verb = "retried" if is_retry else "started"
+        message = f"{release} {verb} against {state.stable}, at {first}"
         message += f", on gate run {passed.id}" if passed else ", ungated"
         for name, why in untrusted.items():
             message += f"; the judge {name} is diagnostic only: {why}"
+        for lack in credentials.unset((baseline, candidate)):
+            message += f"; on the console, {lack} wherever the gateway and shadow run"
         return Change(state.but(rollout=rollout, hold=None), "start", message)
 
     return await context.change(service, decide)
@@ -192,6 +184,20 @@ def _running(state: ServiceState, seen: str | None = None) -> Rollout:
     if not state.running:
         raise Refused(f"{state.service} has no rollout under way; it is {state.phase}")
     return state.running
+
+
+def _open_to(state: ServiceState, release: str, *, retry: bool) -> ServiceState:
+    """The state from which the release's rollout can begin."""
+    if not state.stable:
+        adopt = f"lastgood adopt {state.service} RELEASE"
+        raise Refused(f"{state.service} has no stable release; run `{adopt}`")
+    if state.running:
+        raise Refused(f"{state.running.candidate} is still rolling out; abort it, or wait")
+    if release == state.stable:
+        raise Refused(f"{release} is already the stable release")
+    if (kill := state.kills.get(release)) and not retry:
+        raise Refused(f"{release} was killed ({kill.reason}); pass --retry to try it again")
+    return _pardoned(state, release) if kill else state
 
 
 def _pardoned(state: ServiceState, release: str) -> ServiceState:

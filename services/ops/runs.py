@@ -19,7 +19,7 @@ from ..core.model.policy import Policy
 from ..core.model.report import Report, RowResult
 from ..core.model.status import Outcome
 from ..core.store.chronicle import Chronicles, Grades
-from ..core.whereabouts import data_path
+from ..core.whereabouts import datasets_path, runs_path
 from ..datasets.library import Entry, Library
 from ..gate import admission
 from ..gate.derive import derive
@@ -116,7 +116,7 @@ async def as_csv(context: Context, found: Found) -> bytes:
 async def choices(context: Context, service: str) -> Choices:
     versions = (await releases.versions(context, service)).versions
     state = await context.store.services.read(service)
-    datasets = await asyncio.to_thread(Library(data_path() / "datasets").latest)
+    datasets = await asyncio.to_thread(Library(datasets_path()).latest)
     catalog, digests = context.store.catalog, {it.release: it.digest for it in versions[::-1]}
     names = sorted(digests, key=lambda name: name == state.stable)
     likely = [await catalog.document(Release, digests[name]) for name in names[:5] + names[-1:]]
@@ -136,7 +136,7 @@ async def check(
     """Refuses what the command would, while whoever typed it can still mend it."""
     context.require("operate")
     derive(await context.store.catalog.release(service, release), thresholds=thresholds)
-    if dataset not in await asyncio.to_thread(Library(data_path() / "datasets").latest):
+    if dataset not in await asyncio.to_thread(Library(datasets_path()).latest):
         raise BadInput(f"there is no dataset called {dataset[:100]!r}; pick one from the list")
 
 
@@ -189,7 +189,7 @@ def _for_reader(role: Role, report: Report, all: Iterable[RowResult]) -> Iterato
 
 
 def _runs_of(service: str) -> dict[str, Run]:
-    runs = Runs(data_path().absolute() / "runs")
+    runs = Runs(runs_path())
     return {run.id: run for run in runs if _cover(run.folder).candidate.manifest.service == service}
 
 

@@ -5,25 +5,25 @@ import re
 import pytest
 from lastgood.core.files.loader import load
 
-from ..support.processes import lastgood, up
+from ..support.processes import lastgood
 
 
-async def test_help_begins_where_a_newcomer_does_and_groups_every_command():
-    out = (await lastgood("--help")).out
+async def test_help_begins_where_a_newcomer_does_and_groups_every_command(desk):
+    out = (await desk.lastgood("--help")).out
 
     titles = re.findall(r"╭─ ([\w ]+) ─", out)
     assert (titles[0], titles[-1], "Commands" in titles) == ("Get started", "Options", False)
     assert re.findall(r"│ (\w+)", out)[:3] == ["demo", "init", "up"]
 
 
-async def test_rollback_points_to_kill():
-    result = await lastgood("rollback", "guard")
+async def test_rollback_points_to_kill(desk):
+    result = await desk.lastgood("rollback", "guard")
 
     assert (result.code, "lastgood kill SERVICE" in result.err) == (2, True)
 
 
-async def test_init_shows_the_url_that_it_will_call(tmp_path):
-    result = await lastgood("init", "mod", "--upstream", "http://127.0.0.1:9/mod", cwd=tmp_path)
+async def test_init_shows_the_url_that_it_will_call(desk):
+    result = await desk.lastgood("init", "mod", "--upstream", "http://127.0.0.1:9/mod")
 
     assert "POST http://127.0.0.1:9/mod/v1/check" in result.out
 
@@ -36,9 +36,9 @@ async def test_init_shows_the_url_that_it_will_call(tmp_path):
         ("--anthropic", {"model", "max_tokens", "messages"}),
     ],
 )
-async def test_the_gate_lines_that_init_suggests_can_be_uncommented(tmp_path, kind, fields):
-    await lastgood("init", "app", kind, "--upstream", "http://127.0.0.1:9", cwd=tmp_path)
-    file = tmp_path / "app/policy.yaml"
+async def test_the_gate_lines_that_init_suggests_can_be_uncommented(desk, kind, fields):
+    await desk.lastgood("init", "app", kind, "--upstream", "http://127.0.0.1:9")
+    file = desk.folder / "app/policy.yaml"
 
     file.write_text(re.sub("# (body|dataset):", r"\1:", file.read_text()))
 
@@ -46,8 +46,25 @@ async def test_the_gate_lines_that_init_suggests_can_be_uncommented(tmp_path, ki
     assert (set(gate.body), "$input" in str(gate.body), len(gate.dataset)) == (fields, True, 12)
 
 
-async def test_up_says_which_secret_is_missing(tmp_path):
-    await lastgood("init", "--openai", "--upstream", "http://127.0.0.1:9", cwd=tmp_path)
+async def test_init_overwrites_nothing_and_stays_in_its_folder(desk):
+    async def init(name, port):
+        return (await desk.lastgood("init", name, f"--upstream=http://127.0.0.1:{port}")).code
 
-    async with up(tmp_path, "chat") as running:
-        assert "LASTGOOD_SECRET_OPENAI is not set" in await running.end()
+    assert [await init("1.10", 9), await init("1.10", 8), await init("../out", 9)] == [0, 1, 2]
+    [release] = load([desk.folder / "1.10"]).releases
+    assert (release.manifest.service, release.manifest.upstream) == ("1.10", "http://127.0.0.1:9")
+
+
+@pytest.mark.parametrize("kind", ["--openai", "--anthropic", "--json"])
+async def test_init_takes_a_preset_and_plan_reads_the_file(desk, kind):
+    await desk.lastgood("init", "bot", kind, "--upstream=http://127.0.0.1:9", "--preset=small-bot")
+
+    ran = await desk.lastgood("plan", "bot/policy.yaml", "--rate", "0.2")
+
+    assert (ran.code, "A good release is promoted in about 3 h." in ran.out) == (0, True)
+
+
+async def test_serve_refuses_to_start_without_its_secrets(redis):
+    result = await lastgood("serve", "shadow", env={"LASTGOOD_REDIS_URL": redis.url})
+
+    assert (result.code, "LASTGOOD_SEAL_KEY is not set" in result.err) == (2, True)

@@ -4,11 +4,11 @@ from lastgood.core.errors import BadInput, NotFound, Refused
 from lastgood.core.model.evidence import Tally
 from lastgood.core.store import keys
 from lastgood.ops import register, report, rollout
-from lastgood.runtime.listener import listen, url_of
 
 from ..support import documents
 from ..support.documents import canary
 from ..support.upstream import lax
+from ..support.waiting import until
 
 
 async def test_a_changed_release_is_refused_and_nothing_beside_it_is_applied(idle_system):
@@ -52,8 +52,7 @@ async def test_only_the_first_stable_release_is_adopted(idle_system):
 
 async def test_start_names_everything_that_mirroring_lacks(idle_system):
     await idle_system.service(manifest={"shadow_upstream": None})
-    with listen("127.0.0.1", 0) as closed:
-        url = url_of(closed)
+    url = "http://127.0.0.1:1"  # A port that was free a moment ago may have been taken since.
     rule = {"path": "$.score", "thresholds": {"allow": 0, "deny": 0.5}}
     await idle_system.apply(releases=[documents.release("v2", url, verdict=rule)])
 
@@ -81,6 +80,20 @@ async def test_one_rollout_at_a_time_and_abort_does_not_condemn(idle_system):
     assert (await system.status()).reason == "v2 aborted by tester: wrong day"
     await rollout.start(system.ops, "guard", "v2")
     assert {d.actor for d in await report.history(system.ops, "guard")} == {"tester"}
+
+
+async def test_a_missing_secret_is_named_at_the_start_and_in_the_status(system, monkeypatch):
+    monkeypatch.setenv("LASTGOOD_CLIENT_KEYS", "a-client-key")
+    server = await system.upstream()
+    await system.service(credentials={"NEW": [server.url]})
+    await system.apply(releases=[documents.release("v2", server.url, credential="NEW")])
+
+    started = await rollout.start(system.ops, "guard", "v2")
+    await system.in_step()
+    await system.ask(headers={"X-Api-Key": "a-client-key"})
+
+    assert "LASTGOOD_SECRET_NEW is not set, and v2 needs it" in started.message
+    assert "shadow lacks LASTGOOD_SECRET_NEW" in (await system.counted(1)).warning
 
 
 async def test_a_rollout_keeps_the_policy_that_it_started_with(system):
@@ -133,7 +146,7 @@ async def test_nothing_of_an_earlier_rollout_is_kept_for_long(system):
     redis, earlier = system.store.redis, (await system.status()).rollout
     await system.who_serves(30)
     await system.counted(30)
-    assert await redis.keys(f"*{earlier}:samples*")
+    await until(lambda: redis.keys(f"*{earlier}:samples*"))
 
     await rollout.abort(system.ops, "guard")
     await system.roll_out("v3")

@@ -65,29 +65,13 @@ class Desk:
         return server
 
     async def both(self, candidate=by_prompt, baseline=by_prompt, **fields):
-        return await self.release("v1", baseline, **fields), await self.release(
-            "v2", candidate, **fields
-        )
+        stable = await self.release("v1", baseline, **fields)
+        return stable, await self.release("v2", candidate, **fields)
 
     async def lastgood(self, *arguments):
-        def run():
-            try:
-                return exit_code(command_for(arguments), arguments)
-            except SystemExit as exit:
-                return exit.code
-
-        return Ran(await asyncio.to_thread(run), *self._capsys.readouterr())
+        code = await asyncio.to_thread(exit_code, command_for(arguments), arguments)
+        return Ran(code, *self._capsys.readouterr())
 
     async def gate(self, *options, dataset="golden.jsonl"):
-        return await self.lastgood(
-            "gate",
-            "run",
-            "guard",
-            "v2",
-            "--dataset",
-            dataset,
-            "--files",
-            "guard",
-            "--json",
-            *options,
-        )
+        source = "--dataset", dataset, "--files", "guard"
+        return await self.lastgood("gate", "run", "guard", "v2", *source, "--json", *options)
