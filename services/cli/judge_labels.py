@@ -199,21 +199,14 @@ def _objects(text: str, problems: Problems) -> Iterator[_Record]:
 
 
 def _sheet(text: str, layout: _Layout, problems: Problems) -> tuple[int, list[str], list[_Record]]:
-    """The header is the early row, under the delimiter, that names most fields."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    headers = [(0, -1, 0, ",", [""])]
-    for rank, delimiter in enumerate(",;\t|"):
-        with suppress(BrokenSheet):
-            for line, names in islice(records_of(text[:100_000], delimiter), HEADER_WITHIN):
-                named = len(set(map(layout.field, names)) - {None})
-                headers.append((named, -line, -rank, delimiter, names))
-    _, above, _, delimiter, names = max(headers)
+    delimiter, top, names = _header(text, layout)
     if len(set(titles := [name for name in names if name])) < len(titles):
-        raise BadInput(f"{problems.name}:{-above}: two columns have the same name; rename one")
+        raise BadInput(f"{problems.name}:{top}: two columns have the same name; rename one")
     width, records = max((n for n, name in enumerate(names, 1) if name), default=0), []
     try:
         for line, cells in islice(records_of(text, delimiter), MAX_ROWS):
-            if line <= -above or cells == names:
+            if line <= top or cells == names:
                 continue
             if any(cells[width:]):
                 advice = f"put text that holds {delimiter!r} in double quotes"
@@ -222,4 +215,18 @@ def _sheet(text: str, layout: _Layout, problems: Problems) -> tuple[int, list[st
                 records.append((line, dict(zip(names, map(plain, cells), strict=False))))
     except BrokenSheet as broken:
         problems.add(*broken.args)
-    return -above, names, records
+    return top, names, records
+
+
+def _header(text: str, layout: _Layout) -> tuple[str, int, list[str]]:
+    """The delimiter, line and cells of the earliest row that names most fields."""
+    rows = []
+    for delimiter in ",;\t|":
+        with suppress(BrokenSheet):
+            for line, names in islice(records_of(text[:100_000], delimiter), HEADER_WITHIN):
+                rows.append((delimiter, line, names))
+    return max(
+        rows,
+        key=lambda row: (len(set(map(layout.field, row[2])) - {None}), -row[1]),
+        default=(",", 1, [""]),
+    )

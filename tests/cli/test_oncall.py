@@ -10,12 +10,6 @@ from ..support.processes import up
 from ..support.upstream import Upstream
 
 
-@pytest.fixture(autouse=True)
-def patient(monkeypatch):
-    """A gateway that the machine stalls is not a silent one."""
-    monkeypatch.setattr("lastgood.rollback.verify._PATIENCE", 8)
-
-
 async def test_kill_and_drill_print_their_proof(run, idle_system):
     await idle_system.service(stages=canary(50), smoke=[{"body": {}}])
     await idle_system.roll_out("v2")
