@@ -70,3 +70,19 @@ async def test_starting_a_rollout_prints_its_plan(run, idle_system):
     assert ran.code == 0
     assert "v2 started" in ran.out
     assert "A good release is promoted in" in ran.out
+
+
+async def test_a_report_that_is_given_must_back_the_release_though_none_is_required(
+    run, desk, monkeypatch
+):
+    monkeypatch.setenv("LASTGOOD_GATE_KEY", "k" * 32)
+    await desk.both(candidate=lambda _: "allow")
+    await desk.gate("--report=held.json")
+    await desk.release("v3")
+    await run("apply", "guard")
+    await run("adopt", "guard", "v1")
+
+    for release, why in (("v2", "says to hold"), ("v3", "is about v2")):
+        ran = await run("rollout", "start", "guard", release, "--report=held.json")
+        assert (ran.code, why in ran.err) == (1, True)
+    assert (await run("status", "guard", "--json")).json["state"] == "idle"
