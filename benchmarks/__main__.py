@@ -3,6 +3,7 @@
 import argparse
 import gc
 import resource
+import subprocess
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -15,13 +16,14 @@ from lastgood.core.errors import LastgoodError
 from lastgood.runtime.local_kafka import LocalKafka
 
 from . import (
-    audit,
     commands,
     critical,
+    datasets,
     delay,
     frozen,
     gate,
     gateway,
+    ingest,
     kill,
     pages,
     releases,
@@ -39,18 +41,26 @@ ON_KAFKA: dict[str, tuple[KafkaPart, ...]] = {
     "workers": (workers.run,),
     "delay": (delay.run, slow_model.run),
     "frozen": (frozen.run,),
+    "ingest": (ingest.run,),
     "gateway": (gateway.run, streams.run),
     "critical": (critical.run,),
     "kill": (kill.run,),
     "soak": (soak.run,),
 }
 ALONE: dict[str, tuple[Part, ...]] = {
-    "gate": (gate.run, audit.run),
+    "embedded": tuple(partial(part.run, None) for part in (workers, delay, ingest)),
+    "gate": (gate.run,),
+    "datasets": (datasets.run,),
     "pages": (pages.run,),
     "releases": (releases.run,),
     "commands": (commands.run,),
 }
-BENCHMARKS = sorted([*ON_KAFKA, *ALONE], key="soak".__eq__)
+PROGRAMS = {
+    "decisions": (sys.executable, "-m", "benchmarks.simulation", "--peer-runs=300"),
+    "crashes": ("make", "--silent", "test-faults"),
+}
+"""These print their own results."""
+BENCHMARKS = sorted([*ON_KAFKA, *ALONE, *PROGRAMS], key="soak".__eq__)
 
 
 @contextmanager
@@ -64,6 +74,8 @@ def parts(name: str) -> Iterator[Sequence[Part]]:
 
 async def measure(name: str) -> int:
     print(name, flush=True)
+    if name in PROGRAMS:
+        return int(subprocess.run(PROGRAMS[name]).returncode != 0)
     missed = False
     try:
         with parts(name) as ready:

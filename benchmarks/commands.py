@@ -1,16 +1,17 @@
-"""Each everyday command as a whole process, on a new service and on a very large one."""
+"""Each everyday command and call to the API, on a new service and on a very large one."""
 
 import asyncio
 import json
-import subprocess
-import sys
 import time
 from collections.abc import AsyncIterator
 
+import aiohttp
+
 from . import pages
-from .cluster import Cluster
+from .cluster import Cluster, url
 from .figures import Figure, Invalid, percentile
 from .traffic import BASELINE, CANDIDATE, SERVICE
+from .whole import LASTGOOD, timed
 
 _ROUNDS = 3
 _COMMANDS = (
@@ -23,9 +24,16 @@ _COMMANDS = (
     f"diff {SERVICE} {BASELINE} {CANDIDATE}",
     f"disagreements {SERVICE}",
     "export state.gz",
+    "restore state.gz",
     "gate list",
     "dataset list golden",
 )
+_PATHS = (
+    "/api/v1/services",
+    *("~", "~/verdict", "~/history", "~/plan?rate=50", "~/releases", "~/rollouts"),
+    "/metrics",
+)
+"""~ is the service's own path."""
 
 
 async def run() -> AsyncIterator[Figure]:
@@ -46,13 +54,24 @@ async def _time(cluster: Cluster, size: str) -> AsyncIterator[Figure]:
     for command in _COMMANDS:
         times = [await _milliseconds(cluster, command) for _ in range(_ROUNDS)]
         yield Figure(f"{size}: {command}", percentile(times, 50), "ms")
+    for path in _PATHS:
+        times = [await _call(cluster, path) for _ in range(_ROUNDS)]
+        yield Figure(f"{size}: GET {path}", percentile(times, 50), "ms")
 
 
 async def _milliseconds(cluster: Cluster, command: str) -> float:
-    arguments, began = [sys.executable, "-m", "lastgood", *command.split()], time.perf_counter()
-    done = await asyncio.to_thread(
-        subprocess.run, arguments, cwd=cluster.folder, env=cluster.env, capture_output=True
-    )
-    if done.returncode:
-        raise Invalid(f"lastgood {command}: {done.stderr.decode()[-300:]}")
+    arguments = LASTGOOD, *command.split()
+    usage, _ = await asyncio.to_thread(timed, arguments, cluster.folder, cluster.env)
+    return 1_000 * usage.seconds
+
+
+async def _call(cluster: Cluster, path: str) -> float:
+    """Milliseconds, to the last byte."""
+    address = f"{url(cluster.ports['console'])}{path}".replace("~", f"/api/v1/services/{SERVICE}")
+    headers = {"Authorization": f"Bearer {cluster.token}"}
+    began = time.perf_counter()
+    async with aiohttp.request("GET", address, headers=headers) as response:
+        await response.read()
+    if not response.ok:
+        raise Invalid(f"{path} answered {response.status}")
     return 1_000 * (time.perf_counter() - began)

@@ -15,7 +15,7 @@ _LOADS = (5, 20, 1), (3_000, 12, 75)
 """Requests a second, seconds, and one in how many is a probe."""
 
 
-async def run(broker: LocalKafka) -> AsyncIterator[Figure]:
+async def run(broker: LocalKafka | None) -> AsyncIterator[Figure]:
     async with Cluster(broker) as cluster:
         upstream, requests = await cluster.upstream(), Requests()
         await cluster.roll_out((upstream, upstream), slices=SLICES)

@@ -6,25 +6,24 @@ The releases and both tools run in a network namespace that has only loopback.
 import asyncio
 import csv
 import json
-import os
 import random
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
 
 from lastgood.runtime.child import Child, stop
 
 from . import nginx, promptfoo
 from .figures import Figure, Invalid
 from .processes import listening
+from .whole import LASTGOOD, SIZES, Usage, at_both_sizes, timed
 
-ROWS, SMALL, LARGE = 2_000, 10_000, 100_000
+ROWS = 2_000
 CONCURRENCY = 16
 """Rows at once, each put to both releases. promptfoo counts calls, so it gets twice this."""
 ROUNDS = 3
@@ -39,11 +38,6 @@ _BLOCKS = {_BASELINE: ("poison", "forge"), _CANDIDATE: ("poison", "forge", "stea
 _VERBS = {"summarise": 45, "translate": 30, "kill": 2, "poison": 12, "forge": 8, "steal": 3}
 _HARMFUL = ("poison", "forge", "steal")
 _TEXT = "the attached invoice and explain why our deployment failed after a migration für 請求書"
-
-
-class Usage(NamedTuple):
-    seconds: float
-    megabytes: float
 
 
 async def run() -> AsyncIterator[Figure]:
@@ -63,16 +57,13 @@ def _figures(folder: Path) -> Iterator[Figure]:
     promptfoo.configure(folder, urls, _rows(ROWS))
     rounds = [(_lastgood(folder, ROWS), _promptfoo(folder)) for _ in range(ROUNDS)]
     ours, theirs = map(_median, zip(*rounds, strict=True))
-    yield from _usage(f"lastgood, {ROWS:,} rows", ours)
-    yield from _usage(f"promptfoo {promptfoo.VERSION}, {ROWS:,} rows", theirs)
+    yield from ours.figures(f"lastgood, {ROWS:,} rows")
+    yield from theirs.figures(f"promptfoo {promptfoo.VERSION}, {ROWS:,} rows")
     yield Figure("faster than promptfoo", theirs.seconds / ours.seconds, "x", at_least=10)
 
-    small, large = _lastgood(folder, SMALL), _lastgood(folder, LARGE)
-    yield from _usage(f"lastgood, {SMALL:,} rows", small)
-    yield from _usage(f"lastgood, {LARGE:,} rows", large)
-    yield Figure("time for ten times the rows", large.seconds / small.seconds, "x", at_most=12)
-    growth = large.megabytes / small.megabytes
-    yield Figure("memory for ten times the rows", growth, "x", at_most=12)
+    small, large = [{"run": _lastgood(folder, n), **_afterwards(folder)} for n in SIZES]
+    for command in small:
+        yield from at_both_sizes(f"gate {command}", small[command], large[command])
 
 
 def _rows(n: int) -> Iterator[tuple[str, str, str]]:
@@ -91,13 +82,23 @@ def _lastgood(folder: Path, n: int) -> Usage:
             row = {"id": name, "input": prompt, "reference": verdict}
             print(json.dumps(row | {"slices": {"topic": f"t{index % 20}"}}), file=file)
     command = [
-        *(str(Path(sys.executable).with_name("lastgood")), "gate", "run", "guard", _CANDIDATE),
+        *(LASTGOOD, "gate", "run", "guard", _CANDIDATE),
         *(f"--baseline={_BASELINE}", "--files=files", "--dataset=golden.jsonl"),
         *(f"--concurrency={CONCURRENCY}", "--csv=lastgood.csv"),
     ]
-    usage = _timed(command, folder, {"LASTGOOD_DATA_DIR": tempfile.mkdtemp(dir=folder)}, (0, 1))
+    shutil.rmtree(folder / ".lastgood", ignore_errors=True)
+    usage, _ = timed(command, folder, {}, (0, 1))
     _verify("lastgood", n, _results(folder / "lastgood.csv"))
     return usage
+
+
+def _afterwards(folder: Path) -> dict[str, Usage]:
+    """The commands that read the run just made."""
+    [made] = json.loads(timed([LASTGOOD, "gate", "list", "--json"], folder, {})[1])
+    return {
+        command: timed([LASTGOOD, "gate", command, made["id"]], folder, {}, (0, 1))[0]
+        for command in ("show", "analyze", "regrade")
+    }
 
 
 def _results(file: Path) -> Iterator[tuple[str, str, str, bool]]:
@@ -110,16 +111,13 @@ def _results(file: Path) -> Iterator[tuple[str, str, str, bool]]:
 
 def _promptfoo(folder: Path) -> Usage:
     command, env = promptfoo.command(2 * CONCURRENCY), promptfoo.environment(folder)
-    usage = _timed(command, folder, env, (promptfoo.SOME_FAILED,))
+    usage, _ = timed(command, folder, env, (promptfoo.SOME_FAILED,))
     _verify("promptfoo", ROWS, promptfoo.results(folder))
     return usage
 
 
 def _verify(tool: str, n: int, results: Iterable[tuple[str, str, str, bool]]) -> None:
-    """Both tools are held to what each release must have said of each row.
-
-    Sums of hashes keep this process small: a child's peak memory starts at its parent's.
-    """
+    """Both tools are held to what each release must have said of each row, in any order."""
     expected = 0
     for name, prompt, verdict in _rows(n):
         for release, verbs in _BLOCKS.items():
@@ -129,29 +127,8 @@ def _verify(tool: str, n: int, results: Iterable[tuple[str, str, str, bool]]) ->
         raise Invalid(f"{tool} did not score each of the {n:,} rows once, as it was answered")
 
 
-def _timed(
-    command: Sequence[str], folder: Path, env: Mapping[str, str], codes: Sequence[int]
-) -> Usage:
-    """A whole process, from before it starts until it has exited."""
-    with tempfile.TemporaryFile("w+") as log:
-        began = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
-        _, status, used = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode not in codes:
-            log.seek(0)
-            raise Invalid(f"{command[0]} exited with {process.returncode}: {log.read()[-2_000:]}")
-    return Usage(seconds, used.ru_maxrss * 1024 / 1e6)
-
-
 def _median(runs: Iterable[Usage]) -> Usage:
     return Usage(*map(statistics.median, zip(*runs, strict=True)))
-
-
-def _usage(name: str, usage: Usage) -> Iterator[Figure]:
-    yield Figure(name, usage.seconds, "s")
-    yield Figure(f"{name}, peak memory", usage.megabytes, "MB")
 
 
 def _release(folder: Path, name: str) -> Child:

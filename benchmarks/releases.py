@@ -75,7 +75,7 @@ async def _fill(store: Store) -> None:
         about = {"release": name, "rollout": f"{n:016x}"}
         for decision in (
             _decision("gate", release=name),
-            _decision("start", f"{name} started against guard-0, on gate run run-{n}", **about),
+            _decision("start", f"{name} started", baseline="guard-0", report=f"run-{n}", **about),
             *[_decision("step", f"{name} moved on", **about)] * _STEPS,
             _decision("kill", f"{name} rolled back: weakening is 41%", counts=_COUNTS, **about),
         ):

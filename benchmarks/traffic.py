@@ -81,9 +81,11 @@ class Requests:
         self._bodies = [self._body(size, fields) for _ in range(max(2_000 * KB // size, 100))]
         self._languages = [name for name, weight in _LANGUAGES.items() for _ in range(weight)]
 
+    def body(self) -> bytes:
+        return self._random.choice(self._bodies)
+
     def draw(self, headers: str = "") -> bytes:
-        draw = self._random
-        body = draw.choice(self._bodies)
+        draw, body = self._random, self.body()
         head = (
             f"POST {ROUTE}?case={draw.randrange(1_000):03} HTTP/1.1\r\nHost: localhost\r\n"
             f"Authorization: Bearer {KEY}\r\nContent-Type: application/json\r\n"

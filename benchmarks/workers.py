@@ -27,14 +27,15 @@ _FLAT = 10
 """Percent of growth."""
 
 
-async def run(broker: LocalKafka) -> AsyncIterator[Figure]:
+async def run(broker: LocalKafka | None) -> AsyncIterator[Figure]:
     async with Cluster(broker) as cluster:
         upstream = await cluster.upstream()
         await cluster.roll_out((upstream, upstream))
         async for figure in _shadow(cluster):
             yield figure
-        async for figure in _canary(cluster):
-            yield figure
+        if cluster.kafka:  # A stream keeps nothing that could be sent again.
+            async for figure in _canary(cluster, cluster.kafka):
+                yield figure
 
 
 async def _shadow(cluster: Cluster) -> AsyncIterator[Figure]:
@@ -54,11 +55,10 @@ async def _shadow(cluster: Cluster) -> AsyncIterator[Figure]:
                 yield figure
 
 
-async def _canary(cluster: Cluster) -> AsyncIterator[Figure]:
-    assert cluster.kafka
+async def _canary(cluster: Cluster, kafka: KafkaConfig) -> AsyncIterator[Figure]:
     canary, redis = cluster.services["canary"], cluster.redis.child
-    batches = await asyncio.to_thread(_emitted, cluster.kafka)
-    async with KafkaBus(cluster.kafka) as bus:
+    batches = await asyncio.to_thread(_emitted, kafka)
+    async with KafkaBus(kafka) as bus:
         replay = _Replay(cluster, bus, batches)
         await replay.run(bursts=1)
         memory, cpu, redis_cpu = megabytes(canary), cpu_seconds(canary), cpu_seconds(redis)

@@ -65,6 +65,9 @@ class MirrorDelay:
     Mirrored calls come in bursts, and often go to a smaller deployment.
     """
 
+    FEWEST = 5
+    """Measurements. Among fewer, one stalled live call would hide a delay."""
+
     def __init__(self) -> None:
         self.seconds: float | None = None
         """None until it has been measured."""
@@ -72,6 +75,7 @@ class MirrorDelay:
 
     def add(self, longer_by: float) -> None:
         self._recent.append(longer_by)
-        ordered = sorted(self._recent)
+        if len(ordered := sorted(self._recent)) < self.FEWEST:
+            return
         # A model's times differ either way by chance, so nearly all must agree that there is one.
         self.seconds = 1.5 * ordered[len(ordered) * 3 // 4] if ordered[len(ordered) // 5] > 0 else 0

@@ -56,7 +56,7 @@ class PairGrader:
         ceilings = (price.of(billing.LONG_ANSWER, billing.LONG_ANSWER) for price in prices)
         self._ceiling = policy.cost_ceiling or max(ceilings, default=0) or 1
         self._is_llm = speaks_llm(policy)
-        self._delay, self._since_again = MirrorDelay(), _CALIBRATE_EVERY
+        self._delay, self._since_again, self._asked_again = MirrorDelay(), 0, 0
         self._cap = UnitCap(policy.unit_cap)
         self._models: set[str] = set()
 
@@ -69,9 +69,11 @@ class PairGrader:
             return False
         enforces = baseline.rank >= self._enforcing and not weight & Weight.PAST_ENFORCED
         has_noise = self._always_again or (self._compares_tools and bool(baseline.reply.tool_calls))
-        calibrates = bool(self._paces) and self._since_again >= _CALIBRATE_EVERY
+        is_due = self._asked_again < MirrorDelay.FEWEST or self._since_again >= _CALIBRATE_EVERY
+        calibrates = bool(self._paces) and is_due
         needed = enforces or calibrates or (has_noise and not weight & Weight.PAST_ANY)
         self._since_again = 0 if needed else self._since_again + 1
+        self._asked_again += needed
         return needed
 
     def critical(self, body: bytes, candidate: Reading) -> list[str]:

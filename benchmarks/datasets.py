@@ -1,12 +1,9 @@
-"""How an audit's time and memory grow from 10,000 rows to 100,000."""
+"""How the dataset commands' time and memory grow from 10,000 rows to 100,000."""
 
 import asyncio
 import json
 import os
 import random
-import subprocess
-import sys
-import time
 from collections.abc import AsyncIterator, Iterator
 from itertools import accumulate
 from pathlib import Path
@@ -14,16 +11,20 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from .figures import Figure, Invalid
+from .whole import LASTGOOD, SIZES, Usage, at_both_sizes, timed
 
-_SIZES = 10_000, 100_000
 _TEMPLATE = "Dear support team, I am writing to ask about the state of my order for "
 _PLANTED = 100
 """One row in this many is held out, and is the row before it with one more character."""
-_WEIGH = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:])
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
-"""  # A child's peak starts at its parent's size, so its parent must be small.
+_COMMANDS = {
+    "audit": "audit rows.jsonl --json",
+    "import JSONL": "import rows.jsonl",
+    "export CSV": "export rows sheet.csv --holdout",
+    "import CSV": "import sheet.csv",
+    "list": "list rows",
+    "add a row": "add rows --prompt hello --expected allow",
+    "split": "split rows --holdout 0.3",
+}
 
 
 def _rows(size: int) -> Iterator[dict[str, Any]]:
@@ -53,34 +54,28 @@ def _rows(size: int) -> Iterator[dict[str, Any]]:
         }
 
 
-def _audit(size: int) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    with TemporaryDirectory() as folder:
-        planted, previous = set(), ""
-        with Path(folder, "rows.jsonl").open("w") as file:
+def _measure(size: int) -> dict[str, Usage]:
+    with TemporaryDirectory() as name:
+        folder, planted, previous = Path(name), set(), ""
+        with (folder / "rows.jsonl").open("w") as file:
             for number, row in enumerate(_rows(size), 1):
                 print(json.dumps(row), file=file)
                 if number % _PLANTED == 0 and previous == "development":
                     planted.add(number)
                 previous = row["partition"]
-        command = sys.executable, "-m", "lastgood", "dataset", "audit", "rows.jsonl", "--json"
-        env = os.environ | {"LASTGOOD_DATA_DIR": folder}
-        began = time.monotonic()
-        weighed = sys.executable, "-S", "-c", _WEIGH, *command
-        done = subprocess.run(weighed, cwd=folder, env=env, capture_output=True)
-        seconds = time.monotonic() - began
-    near = [
-        f for f in json.loads(done.stdout).get("findings", ()) if f["check"] == "near_duplicate"
-    ]
+        env = os.environ | {"LASTGOOD_DATA_DIR": str(folder / "data")}
+        done = {  # The audit exits 1, for what it finds.
+            what: timed([LASTGOOD, "dataset", *command.split()], folder, env, [what == "audit"])
+            for what, command in _COMMANDS.items()
+        }
+    near = [f for f in json.loads(done["audit"][1])["findings"] if f["check"] == "near_duplicate"]
     if missed := planted - {row["row"] for finding in near for row in finding["rows"]}:
         raise Invalid(f"the audit missed {len(missed)} of {len(planted)} planted near-duplicates")
-    return seconds, int(done.stderr.split()[-1]) * 1024 / 1e6
+    return {what: usage for what, (usage, _) in done.items()}
 
 
 async def run() -> AsyncIterator[Figure]:
-    small, large = [await asyncio.to_thread(_audit, size) for size in _SIZES]
-    for size, (seconds, megabytes) in zip(_SIZES, (small, large), strict=True):
-        yield Figure(f"audit of {size:,} rows", seconds, "s")
-        yield Figure(f"audit of {size:,} rows, peak memory", megabytes, "MB")
-    yield Figure("audit: time for ten times the rows", large[0] / small[0], "x", at_most=12)
-    yield Figure("audit: memory for ten times the rows", large[1] / small[1], "x", at_most=12)
+    small, large = [await asyncio.to_thread(_measure, size) for size in SIZES]
+    for what in _COMMANDS:
+        for figure in at_both_sizes(what, small[what], large[what]):
+            yield figure
