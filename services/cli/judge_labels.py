@@ -1,10 +1,8 @@
 """Reads people's labels from CSV or JSONL, as people really save them."""
 
-import csv
 import difflib
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -17,10 +15,10 @@ from ..core.model.judges import JudgeSpec
 from ..core.words import count, suggestion
 from ..datasets.columns import column_key
 from ..datasets.lines import json_object, numbered_lines
-from ..datasets.options import MAX_ROW_CHARACTERS, MAX_ROWS
+from ..datasets.options import MAX_ROWS
 from ..datasets.problems import BadRow, Problems, some
 from ..datasets.reading import FORMATS, check_size, decoded
-from ..datasets.sheets import HEADER_WITHIN, BrokenSheet, records_of
+from ..datasets.sheets import BrokenSheet, find_header, records_of
 from ..judge.labels import Labelled, majority, spellings
 from .dataset_options import pairs
 from .judge import LabelsFile
@@ -199,34 +197,18 @@ def _objects(text: str, problems: Problems) -> Iterator[_Record]:
 
 
 def _sheet(text: str, layout: _Layout, problems: Problems) -> tuple[int, list[str], list[_Record]]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    delimiter, top, names = _header(text, layout)
+    header = find_header(text, lambda names: list(map(layout.field, names)))
+    top, names, records = header.line, header.names, []
     if len(set(titles := [name for name in names if name])) < len(titles):
         raise BadInput(f"{problems.name}:{top}: two columns have the same name; rename one")
-    width, records = max((n for n, name in enumerate(names, 1) if name), default=0), []
     try:
-        for line, cells in islice(records_of(text, delimiter), MAX_ROWS):
-            if line <= top or cells == names:
-                continue
-            if any(cells[width:]):
-                advice = f"put text that holds {delimiter!r} in double quotes"
-                problems.add(line, f"more cells than the header's {width}; {advice}")
-            else:
-                records.append((line, dict(zip(names, map(plain, cells), strict=False))))
+        for line, cells in islice(records_of(text, header.delimiter), MAX_ROWS):
+            try:
+                if line > top and cells != names:
+                    header.check_width(cells)
+                    records.append((line, dict(zip(names, map(plain, cells), strict=False))))
+            except BadRow as problem:
+                problems.add(line, problem)
     except BrokenSheet as broken:
         problems.add(*broken.args)
     return top, names, records
-
-
-def _header(text: str, layout: _Layout) -> tuple[str, int, list[str]]:
-    """The delimiter, line and cells of the earliest row that names most fields."""
-    rows = []
-    for delimiter in ",;\t|":
-        with suppress(BrokenSheet):
-            for line, names in islice(records_of(text[:100_000], delimiter), HEADER_WITHIN):
-                rows.append((delimiter, line, names))
-    return max(
-        rows,
-        key=lambda row: (len(set(map(layout.field, row[2])) - {None}), -row[1]),
-        default=(",", 1, [""]),
-    )

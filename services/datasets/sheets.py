@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -16,12 +16,12 @@ from .options import MAX_ROW_CHARACTERS, MAX_ROWS, Options
 from .problems import BadRow, Problems, some
 from .rows import Fields
 
-HEADER_WITHIN = 20
+_HEADER_WITHIN = 20
 _JSON_COLUMNS = ("trace", "slices")
 
 
 @dataclass(frozen=True)
-class _Header:
+class Header:
     delimiter: str
     line: int
     names: list[str]
@@ -31,6 +31,16 @@ class _Header:
     def known(self) -> int:
         return len(set(self.fields) - {None})
 
+    def check_width(self, cells: list[str]) -> None:
+        width = len(self.names)
+        while width and not self.names[width - 1]:
+            width -= 1
+        if any(cells[width:]):
+            raise BadRow(
+                f"more cells than the header's {width}; "
+                f"put text that holds {self.delimiter!r} in double quotes"
+            )
+
 
 class BrokenSheet(Exception):
     """The line at which the quoting stopped making sense, and why."""
@@ -39,17 +49,17 @@ class BrokenSheet(Exception):
 def read_csv(
     text: str, options: Options, problems: Problems, notes: list[str]
 ) -> Iterator[tuple[int, Fields]]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     columns = Columns(options)
-    if not (header := _find_header(text, columns)):
+    header = find_header(text, columns.fields)
+    if "input" not in header.fields:
         raise BadInput(
-            f"{problems.name}: no column is headed `prompt` in the first {HEADER_WITHIN} rows; "
+            f"{problems.name}: no column is headed `prompt` in the first {_HEADER_WITHIN} rows; "
             "add a header, or name the column of prompts: --column NAME=prompt"
         )
     notes += _check_header(header, columns, problems)
     records: list[tuple[int, list[str]]] = []
     try:
-        records += islice(records_of(text, header.delimiter), MAX_ROWS + HEADER_WITHIN + 1)
+        records += islice(records_of(text, header.delimiter), MAX_ROWS + _HEADER_WITHIN + 1)
     except BrokenSheet as broken:
         problems.add(*broken.args)
     if above := [n for n, _ in records if n < header.line]:
@@ -65,6 +75,7 @@ def read_csv(
 
 def records_of(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not empty, with the line on which it starts."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
@@ -82,25 +93,25 @@ def records_of(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 def check_no_table(text: str, name: str) -> None:
     """Spreadsheets also save as .txt, whose every line would be taken for a prompt to allow."""
-    if (header := _find_header(text, Columns(Options()))) and header.known > 1:
+    header = find_header(text, Columns(Options()).fields)
+    if "input" in header.fields and header.known > 1:
         raise BadInput(
             f"{name}:{header.line}: this is the header of a table, and TXT has one prompt a line; "
             "rename the file to .csv, or say which it is with --input-format"
         )
 
 
-def _find_header(text: str, columns: Columns) -> _Header | None:
-    """The early row, and the delimiter, that name most fields, if the prompt is among them."""
+def find_header(text: str, fields_of: Callable[[list[str]], list[str | None]]) -> Header:
+    """The early row, and the delimiter, that name most fields."""
     headers = []
     for delimiter in ",;\t|":
         with suppress(BrokenSheet):
-            for line, names in islice(records_of(text[:100_000], delimiter), HEADER_WITHIN):
-                headers.append(_Header(delimiter, line, names, columns.fields(names)))
-    header = max(headers, key=lambda one: (one.known, -one.line), default=None)
-    return header if header and "input" in header.fields else None
+            for line, names in islice(records_of(text[:100_000], delimiter), _HEADER_WITHIN):
+                headers.append(Header(delimiter, line, names, fields_of(names)))
+    return max(headers, key=lambda one: (one.known, -one.line), default=Header(",", 1, [], []))
 
 
-def _check_header(header: _Header, columns: Columns, problems: Problems) -> list[str]:
+def _check_header(header: Header, columns: Columns, problems: Problems) -> list[str]:
     try:
         check_distinct(header.names, header.fields)
     except BadRow as problem:
@@ -120,15 +131,8 @@ def _check_header(header: _Header, columns: Columns, problems: Problems) -> list
     return [f"columns not used: {some(unused)}; see --column and --slice"] if unused else []
 
 
-def _fields(cells: list[str], header: _Header, options: Options) -> Fields:
-    width = len(header.names)
-    while not header.names[width - 1]:
-        width -= 1
-    if any(cells[width:]):
-        raise BadRow(
-            f"more cells than the header's {width}; "
-            f"put text that holds {header.delimiter!r} in double quotes"
-        )
+def _fields(cells: list[str], header: Header, options: Options) -> Fields:
+    header.check_width(cells)
     pairs = zip(header.fields, cells, strict=False)
     return parse_cells({field: plain(cell) for field, cell in pairs if field and cell}, options)
 

@@ -47,12 +47,15 @@ async def deal(context: Context, service: str, slice_name: str | None = None) ->
         samples = {name: name for name in sorted(names, key=lambda name: counts.get(name, ()))}
     # Not which check asks: to know that it is weakening is to know whose the milder answer is.
     needed = f"the rollout needs {unsettled[0].needs}" if unsettled else None
-    if not (dealt := await reviews.deal(at.policy, rollout.id, context.actor, samples)):
-        return Turn(item=None, needed=needed)
-    telltales = [name async for name in _telltales(context, at)]
-    return Turn(
-        item=blind.item(rollout, dealt.lot, _opened(context, dealt), telltales), needed=needed
-    )
+    while dealt := await reviews.deal(at.policy, rollout.id, context.actor, samples):
+        try:
+            record = _opened(context, dealt)
+        except BadInput:  # Its key has been retired, and may yet be put back.
+            await reviews.pass_over(rollout.id, dealt.lot, await context.store.services.now())
+            continue
+        telltales = [name async for name in _telltales(context, at)]
+        return Turn(item=blind.item(rollout, dealt.lot, record, telltales), needed=needed)
+    return Turn(item=None, needed=needed)
 
 
 async def mark(

@@ -3,6 +3,7 @@ import json
 
 import pytest
 from lastgood.core.grading.examiner import Examiner
+from lastgood.core.grading.pace import MirrorDelay
 from lastgood.core.grading.slices import Slicer
 from lastgood.core.model.events import Answer, Request
 from lastgood.core.model.evidence import FAILED, REJECTED
@@ -128,3 +129,14 @@ def test_a_slice_can_set_its_own_limits():
         False,
     )
     assert (policy.limits("lang=en")["weakening"], policy.limits("all")["errors"]) == (0.1, 0.01)
+
+
+@pytest.mark.parametrize("stalled", range(MirrorDelay.FEWEST))
+def test_one_stalled_live_call_never_hides_that_mirrored_ones_are_slower(stalled):
+    delay = MirrorDelay()
+
+    for n in range(12):
+        delay.add(-2.0 if n == stalled else 0.3)
+        assert delay.seconds is None or delay.seconds >= 0.3
+
+    assert delay.seconds == pytest.approx(0.45)

@@ -9,6 +9,7 @@ from aiohttp import web
 from lastgood.canary import changes
 from lastgood.canary.questions import question
 from lastgood.core.background import background
+from lastgood.core.bus.seal import Seal, new_key
 from lastgood.core.errors import NotFound, Refused
 from lastgood.core.model.audit import Finding
 from lastgood.core.model.evidence import Evidence, Key, Pair
@@ -278,6 +279,22 @@ async def test_doubt_or_two_wrong_answers_do_not_show_that_a_flip_is_harmless(sy
 
     found = await harm(system)
     assert (found.n, found.result, (await system.status()).state) == (0, "undecided", "shadow")
+
+
+async def test_flips_sealed_with_a_retired_key_are_passed_over_and_stay_in_doubt(system):
+    await held(system)
+    await system.stop("gateway", "shadow")
+    system.seal = Seal([new_key()])
+    system.ops = replace(system.ops, seal=system.seal)
+    await system.start("gateway", "shadow")
+    await system.in_step()
+    await send(system, mixed, 90)
+
+    while await review_one(system, is_bad):
+        pass
+
+    found = await harm(system)
+    assert (found.n, found.estimate, found.result) == (30, 0, "undecided")
 
 
 async def test_reviews_of_early_flips_do_not_speak_for_later_ones(system):

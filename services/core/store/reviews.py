@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from datetime import datetime
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -38,6 +39,10 @@ class Reviews:
         terms = policy.service, rollout, reviewer, lifetime(policy), _PATIENCE
         found = await self._deal(args=[*terms, *chain(*samples.items())])
         return _dealt(found[0].decode(), found[1]) if found else None
+
+    async def pass_over(self, rollout: str, lot: str, now: datetime) -> None:
+        """Nobody holds it for a while. It stays dealt and unanswered, so the bounds still hold."""
+        await self._redis.hset(keys.rollout(rollout, "reviews"), f"{lot}?", f"{now.timestamp()} ")
 
     async def dealt(self, rollout: str, lot: str) -> Dealt | None:
         if not await self._redis.hexists(keys.rollout(rollout, "reviews"), f"{lot}?"):
