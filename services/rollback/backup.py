@@ -71,9 +71,8 @@ def _read(path: Path) -> Backup:
 
 async def _check_names(store: Store, service: str, releases: Item | None) -> None:
     known = await store.catalog.digests(service)
-    for name, digest in (
-        [part.decode() for part in row] for row in (releases.rows if releases else ())
-    ):
+    for row in releases.rows if releases else ():
+        name, digest = (part.decode() for part in row)
         if known.get(name, digest) != digest:
             raise Refused(
                 f"{name} of {service} is registered with other content than the backup's, and a "

@@ -1,7 +1,6 @@
 """Finds out whether a kill worked: that every gateway followed, and the way back answers."""
 
 import asyncio
-import time
 from datetime import datetime
 from typing import NamedTuple
 
@@ -15,7 +14,10 @@ from ..core.words import count
 from .smoke import smoke_test
 
 _PATIENCE = 2.0
-"""Seconds: a gateway that missed the push still polls within one."""
+"""Seconds: a gateway that missed the push still polls within one.
+
+Only the pauses count, so that a stall of this process is not blamed on a gateway.
+"""
 
 
 class Health(NamedTuple):
@@ -57,14 +59,14 @@ async def follow_gateways(
         """A gateway whose lease has run out serves no candidate, but still serves its stable."""
         return was_stable or (at - gateway.last_seen).total_seconds() < LEASE
 
-    deadline, pause = time.monotonic() + _PATIENCE, 0.002
+    waited, pause = 0.0, 0.002
     while True:
         gateways = await store.gateways.serving(service, revision)
         silent = tuple(g.id for g in gateways if not g.current and may_serve_it(g))
-        if not silent or time.monotonic() > deadline:
+        if not silent or waited > _PATIENCE:
             break
         await asyncio.sleep(pause)
-        pause = min(2 * pause, 0.1)
+        waited, pause = waited + pause, min(2 * pause, 0.1)
     confirmed = {
         g.id: round(max((g.switched_at - at).total_seconds(), 0) * 1000, 1)
         for g in gateways

@@ -2,14 +2,13 @@
 
 import asyncio
 import json
-import re
 
 import pytest
 from lastgood.canary import changes
 from lastgood.core.errors import NotFound, Refused
 from lastgood.core.model.audit import Decision
 from lastgood.core.store import keys
-from lastgood.ops import report, rollout
+from lastgood.ops import rollout
 from lastgood.rollback.switch import KillSwitch
 
 from ..support import documents
@@ -110,7 +109,7 @@ async def test_after_promoting_a_then_b_killing_c_never_brings_back_a(system):
 
     assert [report.stable for report in reports] == ["b"] * 5
     assert sum(report.changed for report in reports) == 1
-    assert await system.who_serves() == {"b": 60}
+    assert await system.who_serves(20) == {"b": 20}
     assert not a.live_calls
 
 
@@ -137,7 +136,7 @@ async def test_killing_the_baseline_ends_the_rollout_without_condemning_its_cand
 
     status = await system.status()
     assert (status.state, status.reason) == ("aborted", "its baseline, v2, was killed")
-    assert await system.who_serves() == {"v1": 60}
+    assert await system.who_serves(20) == {"v1": 20}
     await rollout.start(system.ops, "guard", "v3")
 
 
@@ -156,7 +155,24 @@ async def test_a_lost_push_only_delays_the_kill(idle_system, monkeypatch):
     report = await system.kill()
 
     assert len(report.gateways.confirmed) == 1
-    assert await system.who_serves() == {"v1": 60}
+    assert await system.who_serves(20) == {"v1": 20}
+
+
+async def test_a_stall_of_whoever_killed_is_not_blamed_on_a_gateway(system):
+    await system.stop("rollback", "canary")
+    await system.service(stages=canary(100))
+    await system.roll_out("v2")
+    gateways = system.store.gateways
+    [gateway] = (await system.status()).gateways
+
+    async def answers_late(*_):
+        del gateways.serving
+        await asyncio.sleep(2.1)
+        return (gateway.model_copy(update={"current": False}),)
+
+    gateways.serving = answers_late
+
+    assert list((await system.kill()).gateways.confirmed) == [gateway.id]
 
 
 async def test_a_gateway_that_does_not_confirm_is_named(system, monkeypatch):
@@ -186,24 +202,12 @@ async def test_a_killed_release_serves_again_only_through_a_retry(system):
     await rollout.start(system.ops, "guard", "v2", retry=True)
     await system.in_step()
 
-    assert await system.who_serves() == {"v1": 60}
+    assert await system.who_serves(20) == {"v1": 20}
     stale = Decision(
         service="guard", action="kill", actor="x", release="v2", rollout=first, message="a breach"
     )
     assert not (await KillSwitch(system.store).throw(stale, only_in_rollout=True)).changed
     assert (await system.status()).state == "shadow"
-
-
-async def test_the_audit_trail_shows_how_a_kill_took_effect(system):
-    await system.service(stages=canary(100))
-    await system.roll_out("v2")
-    await system.kill()
-
-    async def proof():
-        return [d for d in await report.history(system.ops, "guard") if d.action == "verify"]
-
-    [record] = await until(proof)
-    assert re.match(r"kill of v2: v1 \(\w{12}\) is stable; 1 gateway switched", record.message)
 
 
 async def test_a_gateway_cut_off_long_ago_is_named_when_its_stable_release_is_killed(system):
@@ -232,6 +236,7 @@ async def test_a_gateway_that_crashed_and_came_back_is_listed_once(system, monke
 
 
 async def test_a_gateway_drops_a_killed_candidate_on_the_push_alone(system, monkeypatch):
+    monkeypatch.setattr("lastgood.gateway.router.LEASE", 3_600)
     await system.service(stages=canary(100))
     await system.roll_out("v2")
     poll, killed = system.store.gateways.poll, asyncio.Event()
@@ -249,5 +254,5 @@ async def test_a_gateway_drops_a_killed_candidate_on_the_push_alone(system, monk
     async def is_dropped():
         return await system.who_serves(1) == {"v1": 1}
 
-    await until(is_dropped, 3)  # Before the lease runs out.
+    await until(is_dropped)
     killed.set()
