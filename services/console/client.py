@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from ..core.errors import BadInput, Unavailable, from_status
 
 _TIMEOUT = 30
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,12 @@ class Client:
         request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
         request.add_unredirected_header("Authorization", f"Bearer {self.token}")
         request.add_unredirected_header("X-Lastgood-Actor", quote(self.actor))
+        # A proxy would be given the token, and could not reach this machine's console anyway.
+        proxies: dict[str, str] | None = {} if urlsplit(url).hostname in _THIS_MACHINE else None
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler(proxies))
         try:
             try:
-                with urllib.request.urlopen(request, timeout=_TIMEOUT) as response:
+                with opener.open(request, timeout=_TIMEOUT) as response:
                     return json.load(response)
             except HTTPError as error:
                 with error:
