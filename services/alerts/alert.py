@@ -12,7 +12,7 @@ from ..core.model.policy import Policy
 from ..core.model.slicing import OVERALL
 from ..core.model.state import HoldKind, ServiceState
 from ..core.model.status import Exposure
-from ..core.words import count, figure
+from ..core.words import count, figure, limit
 
 _BY_ACTION: dict[str, Event] = {
     "kill": "rollback",
@@ -60,17 +60,16 @@ class Alert(Frozen):
     @property
     def facts(self) -> dict[str, str]:
         """For a person to read."""
-        counts, limit = f"{count(self.compared, 'pair')} compared", "none"
+        counts, bound = f"{count(self.compared, 'pair')} compared", "none"
         if found := self.finding:
-            check = found.title
             estimate = figure(found.estimate, found.unit)
-            counts = f"{check} is {estimate} on {count(found.n, 'sample')}; {counts}"
-            limit = f"{'at least ' * found.limit_is_floor}{figure(found.limit, found.unit)}"
+            counts = f"{found.title} is {estimate} on {count(found.n, 'sample')}; {counts}"
+            bound = limit(found.limit, found.unit, is_floor=found.limit_is_floor)
         users, requests = self.exposed.users, self.exposed.requests
         return {
             "slice": found.slice if found else OVERALL,
             "counts": counts,
-            "limit": limit,
+            "limit": bound,
             "exposed": f"{count(users, 'user')}, {count(requests, 'request')}",
             **({"gate": "ungated"} if self.ungated else {}),
             "owner": self.owner or "none named",
@@ -130,10 +129,10 @@ def is_over(alert: Alert, state: ServiceState) -> bool:
     )
 
 
-def one_line(text: str, limit: int) -> str:
+def one_line(text: str, most: int) -> str:
     """Someone's text, unable to pass for a line of ours or to drive a terminal."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * limit]).split())
-    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+    line = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * most]).split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
 def _deciding(findings: tuple[Finding, ...]) -> Finding | None:

@@ -5,7 +5,6 @@ import hashlib
 import hmac
 import html
 import json
-import os
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from ..core.errors import Unavailable
 from ..core.model.alerts import Event, Kind
 from ..core.model.base import origin_of
 from ..core.model.policy import Policy
+from ..core.upstream.credentials import secret_named
 from .alert import Alert
 
 OWN_LABEL = "lastgood_event"
@@ -52,9 +52,7 @@ def targets_of(policy: Policy) -> dict[Target, set[Event]]:
 
 async def send(http: aiohttp.ClientSession, target: Target, alert: Alert) -> None:
     """Raises Unavailable in our own words, since an error or an answer may quote the secret."""
-    secret = os.environ.get(f"LASTGOOD_SECRET_{target.credential}", "").strip()
-    if target.credential and not secret:
-        raise Unavailable(f"LASTGOOD_SECRET_{target.credential} is not set")
+    secret = secret_named(target.credential, "the rollback service") if target.credential else ""
     try:
         url, body, headers = _FORMATS[target.to](target, secret, alert, datetime.now(UTC))
         headers = headers | {"Content-Type": "application/json"}

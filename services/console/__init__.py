@@ -1,1 +1,1 @@
-"""The HTTP API over the operations."""
+"""The HTTP API and the web pages over the operations."""

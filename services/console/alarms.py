@@ -13,7 +13,8 @@ from ..core.errors import BadInput, Refused
 from ..core.model.base import Frozen, Name
 from ..ops import alerts, triggers
 from ..ops.triggers import Effect, Trigger
-from .api import Caller, Operator, Reason, needs
+from .api import Killer, Operator, Reason
+from .errors import complaint
 
 router = APIRouter(prefix="/api/v1")
 
@@ -56,8 +57,8 @@ class _Address(BaseModel):
     service: Name
 
 
-@router.post("/services/{service}/trigger", dependencies=[needs("kill")])
-async def trigger(caller: Caller, service: Name, body: Alarm) -> Effect:
+@router.post("/services/{service}/trigger")
+async def trigger(caller: Killer, service: Name, body: Alarm) -> Effect:
     """Kills the release that is named, or else the candidate of the time when the alarm began."""
     if body.status == "resolved":
         return _RESOLVED
@@ -68,9 +69,9 @@ async def trigger(caller: Caller, service: Name, body: Alarm) -> Effect:
     return effect
 
 
-@router.post("/triggers/alertmanager", dependencies=[needs("kill")])
+@router.post("/triggers/alertmanager")
 async def alertmanager(
-    caller: Caller, body: Notification, service: Name | None = None
+    caller: Killer, body: Notification, service: Name | None = None
 ) -> list[Effect]:
     """Acts on every alert that it can, and only then fails for those that it could not.
 
@@ -92,7 +93,7 @@ async def alertmanager(
         except ValidationError as error:
             first = error.errors()[0]
             place = ".".join(map(str, ("alerts", n, *first["loc"])))
-            problems.append(f"{place}: {first['msg'].removeprefix('Value error, ')}")
+            problems.append(f"{place}: {complaint(first)}")
     work = (triggers.fire(caller, name, group) for name, group in firing.items())
     for outcome in await asyncio.gather(*work, return_exceptions=True):
         if isinstance(outcome, BadInput):

@@ -57,9 +57,6 @@ async def _context(
     return replace(anyone, actor=identity.actor(claimed), role=identity.role)
 
 
-Caller = Annotated[Context, Depends(_context)]
-
-
 def needs(right: Right) -> Any:
     """Refuses a caller before the request is validated, which costs time and tells them things."""
 
@@ -70,7 +67,9 @@ def needs(right: Right) -> Any:
 
 
 def _caller_who_may(right: Right) -> Any:
-    async def caller(_: Annotated[None, needs(right)], context: Caller) -> Context:
+    async def caller(
+        _: Annotated[None, needs(right)], context: Annotated[Context, Depends(_context)]
+    ) -> Context:
         return context
 
     return Depends(caller)

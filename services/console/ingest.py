@@ -7,10 +7,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..core.errors import LastgoodError
 from ..core.model.access import require
-from ..core.model.base import Frozen
 from ..core.protocols.encoding import request_body
 from ..core.upstream.shadow_call import SHADOW_HEADER
-from ..ingest.intake import Intake
+from ..ingest.intake import Intake, Receipt
 from .api import needs
 from .errors import problem
 from .guard import MIRROR_HEADER
@@ -18,17 +17,10 @@ from .guard import MIRROR_HEADER
 router = APIRouter(prefix="/api/v1")
 
 
-class Receipt(Frozen):
-    accepted: int
-    ignored: dict[str, int]
-    """By reason."""
-
-
 @router.post("/events", status_code=202, dependencies=[needs("ingest")])
 async def post_events(request: Request) -> Receipt:
     intake: Intake = request.app.state.intake
-    accepted, ignored = await intake.report(await _body(request))
-    return Receipt(accepted=accepted, ignored=ignored)
+    return await intake.report(await _body(request))
 
 
 class Mirrored:

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from ..core.errors import LastgoodError, NotFound, Unavailable
 from ..core.model.manifest import Release
 from ..ops.flags import Choice, Flags
-from .api import Caller
+from .api import Reporter
 
 _RELEASES_HELD = 256
 
@@ -39,8 +39,7 @@ _DOCUMENTED: dict[str, Any] = {
 }
 
 
-async def _flags(request: Request, caller: Caller) -> Flags:
-    caller.require("ingest")  # Before the body is read.
+async def _flags(request: Request) -> Flags:
     flags: Flags = request.app.state.flags
     return flags
 
@@ -49,7 +48,7 @@ _Flags = Annotated[Flags, Depends(_flags)]
 
 
 @router.post("/evaluate/flags/{key}", **_DOCUMENTED)
-async def evaluate_flag(request: Request, caller: Caller, flags: _Flags, key: str) -> Response:
+async def evaluate_flag(request: Request, caller: Reporter, flags: _Flags, key: str) -> Response:
     """The release of the service `key` for the user `targetingKey`."""
     try:
         choice = await flags.choose(caller, key, await _user(request))
@@ -59,7 +58,7 @@ async def evaluate_flag(request: Request, caller: Caller, flags: _Flags, key: st
 
 
 @router.post("/evaluate/flags", **_DOCUMENTED)
-async def evaluate_flags(request: Request, caller: Caller, flags: _Flags) -> Response:
+async def evaluate_flags(request: Request, caller: Reporter, flags: _Flags) -> Response:
     """Every service's release for the user `targetingKey`."""
     try:
         choices = await flags.choose_all(caller, await _user(request))

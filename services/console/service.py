@@ -52,7 +52,7 @@ def create_app(store: Store, seal: Seal, intake: Intake, flags: Flags, token: st
     app.include_router(ingest.router)
     for routes in (api, oncall, gate, judges, releases, review, alarms, ofrep, controllers, tokens):
         app.include_router(routes.router)
-    errors.install(app)
+    errors.install(app, lambda _, status, why: errors.problem(status, why))
     openapi.install(app)
 
     scraper = metrics.Scraper(app.state.context)
@@ -80,18 +80,17 @@ class _Server(uvicorn.Server):
 
 
 async def run(store: Store, bus: Bus, seal: Seal, listener: socket.socket, token: str) -> None:
-    async with edge(store, bus, seal) as door:
-        intake = Intake(store, door)
+    with listener:  # uvicorn closes it too, but a stop may come before uvicorn has it.
+        async with edge(store, bus, seal) as door, background() as tasks:
+            intake = Intake(store, door)
 
-        async def published(record: bytes) -> None:
-            await intake.report(record, in_the_clear=True)
+            async def published(record: bytes) -> None:
+                await intake.report(record, in_the_clear=True)
 
-        async with background() as tasks:
             if not isinstance(bus, StreamBus):
                 tasks.create_task(consume(bus, "events", published, store, seal))
-            await _serve(
-                create_app(store, seal, intake, Flags(store, door.router), token), listener
-            )
+            app = create_app(store, seal, intake, Flags(store, door.router), token)
+            await _serve(app, listener)
 
 
 async def _serve(app: FastAPI, listener: socket.socket) -> None:

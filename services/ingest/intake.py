@@ -3,12 +3,12 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 from msgspec.structs import replace
 from multidict import CIMultiDict
 
 from ..core.errors import BadInput, NotFound, Unavailable
+from ..core.model.base import Frozen
 from ..core.model.events import Answer, Exchange
 from ..core.protocols.apis import api_for
 from ..core.routing.table import Table, decoded_path
@@ -23,9 +23,10 @@ MAX_AGE = 600
 _CLOCK_SKEW = 60
 
 
-class Receipt(NamedTuple):
+class Receipt(Frozen):
     accepted: int
-    ignored: Counter[str]
+    ignored: dict[str, int]
+    """By reason."""
 
 
 class Intake:
@@ -62,7 +63,7 @@ class Intake:
                 if exchange.by_candidate:
                     self._mirror.expose(table.rollout.id, exchange.unit)
                 self._send(table, exchange, event.request.headers)
-        return Receipt(accepted, ignored)
+        return Receipt(accepted=accepted, ignored=ignored)
 
     def mirrored(
         self, service: str, method: str, target: str, headers: Mapping[str, str], body: bytes

@@ -20,22 +20,19 @@ class Health(NamedTuple):
 
 
 def health(status: Status) -> Health:
-    running = status.state in ("shadow", "canary")
     if status.hold:
         return Health(5, "warn", "needs a person")
     if silent := sum(gateway.silent for gateway in status.gateways):
         return Health(4, "warn", f"{count(silent, 'gateway')} silent")
     if status.state == "rolled_back":
         return Health(3, "bad", "rolled back")
-    if running:
-        return Health(2, "busy", "in shadow" if status.state == "shadow" else "in canary")
+    if status.state in ("shadow", "canary"):
+        return Health(2, "busy", f"in {status.state}")
     if not status.stable:
         return Health(1, "idle", "no stable release")
-    return Health(
-        0,
-        "idle" if status.state == "aborted" else "good",
-        {"idle": "steady"}.get(status.state, status.state),
-    )
+    if status.state == "aborted":
+        return Health(0, "idle", "aborted")
+    return Health(0, "good", "promoted" if status.state == "promoted" else "steady")
 
 
 class Step(NamedTuple):
@@ -63,14 +60,8 @@ def timeline(seen: Overview) -> list[Step]:
         else:
             left = at.seconds_left
             detail = "held" if at.hold else f"{duration(left)} left" if left > 0 else "until clear"
-            steps.append(
-                Step(
-                    str(stage),
-                    detail,
-                    "now",
-                    min(1 - left / stage.duration, 1) if stage.duration else 1,
-                )
-            )
+            progress = min(1 - left / stage.duration, 1) if stage.duration else 1
+            steps.append(Step(str(stage), detail, "now", progress))
     if promoted and seen.status.state == "rolled_back":
         return [*steps, Step("stable", "rolled back", "stopped")]
     return [*steps, Step("stable", "promoted", "done") if promoted else Step("stable", "", "ahead")]
@@ -133,6 +124,5 @@ def incident(seen: Overview) -> Incident | None:
     if not (rollout and (kill := seen.state.kills.get(rollout.candidate))):
         return None
     proofs = [d for d in seen.decisions if d.action == "verify" and d.rollout == rollout.id]
-    return Incident(
-        kill, (kill.at - rollout.started).total_seconds(), proofs[-1] if proofs else None
-    )
+    after = (kill.at - rollout.started).total_seconds()
+    return Incident(kill, after, proofs[-1] if proofs else None)

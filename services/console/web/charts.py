@@ -8,13 +8,11 @@ from ...core.model.audit import Finding
 from ...core.store.trends import Moment, Point
 from ...ops.report import Overview
 
-WIDTH, HEIGHT = 300, 100
+_WIDTH, _HEIGHT = 300, 100
 
 
 class Chart(NamedTuple):
     finding: Finding
-    top: float
-    bottom: float
     seconds: float
     band: str
     line: str
@@ -23,15 +21,12 @@ class Chart(NamedTuple):
 
 def of_slice(seen: Overview, name: str) -> list[Chart]:
     """Worst first. Each ends at what status says now."""
-    rows = [row for row in seen.status.checks if row.slice == name and row.unit != "count"]
     if not seen.at:
         return []
+    rows = [row for row in seen.status.checks if row.slice == name and row.unit != "count"]
     began = seen.at.rollout.started.timestamp()
-    end = (
-        seen.at.now.timestamp()
-        if seen.state.running
-        else (seen.trend[-1].at if seen.trend else began) + 1
-    )
+    latest = seen.trend[-1].at if seen.trend else began
+    end = seen.at.now.timestamp() if seen.state.running else latest + 1
     series: defaultdict[str, list[tuple[float, Point]]] = defaultdict(list)
     for moment in (*seen.trend, Moment.of(end, rows)):
         for point in moment.points:
@@ -53,7 +48,7 @@ def _chart(finding: Finding, series: list[tuple[float, Point]], seconds: float) 
 
     def shape(points: Iterable[tuple[float, float]]) -> str:
         drops = ((at, top - min(max(value, bottom), top)) for at, value in points)
-        across, down = WIDTH / seconds, HEIGHT / (top - bottom)
+        across, down = _WIDTH / seconds, _HEIGHT / (top - bottom)
         return " ".join(f"{at * across:.1f},{drop * down:.1f}" for at, drop in drops)
 
     uppers = [(at, top if point.upper is None else point.upper) for at, point in series]
@@ -64,8 +59,6 @@ def _chart(finding: Finding, series: list[tuple[float, Point]], seconds: float) 
     ]
     return Chart(
         finding,
-        top,
-        bottom,
         seconds,
         band=shape([*uppers, *reversed(lowers)]),
         line=shape((at, point.estimate) for at, point in series),

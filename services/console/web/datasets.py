@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import Annotated, Literal
 from urllib.parse import quote, urlencode
 
-from fastapi import APIRouter, Depends, Form, Query, Response, UploadFile
+from fastapi import APIRouter, Depends, Form, Response, UploadFile
 
 from ...core.errors import BadInput
 from ...core.model.base import Name
@@ -17,18 +17,18 @@ from ...datasets.editing import Filter
 from ...datasets.library import check_name
 from ...datasets.options import Options
 from ...ops import datasets, jobs, releases, report, writers
-from .forms import Typed, or_again, typed_in, whole
+from .forms import Text, Tick, Typed, or_again, typed_in, whole
 from .jobs import launch
-from .render import page
+from .paging import Paging, Start
+from .render import attachment, page
 from .visit import Visit, Visitor
 
 router = APIRouter(prefix="/datasets")
 
 Way = Literal["row", "upload", "generate"]
-Text = Annotated[str, Form()]
 
 _ROWS = 50
-_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl"}
+_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
 _KINDS = ("ordinary", "borderline", "adversarial")
 _CELLS = ("input", "reference", "slice:category", "severity", "risk", "status")
 
@@ -78,7 +78,7 @@ async def upload(
     labels: Text = "",
     slices: Text = "",
     encoding: Text = "utf-8",
-    replacing: Annotated[bool, Form()] = False,
+    replacing: Tick = False,
 ) -> Response:
     path = PurePath((file and file.filename) or "")
     name = name.strip() or "-".join(path.stem.split())
@@ -133,17 +133,15 @@ async def generate(
 
 
 @router.get("/{ref}")
-async def show(
-    visit: Visitor, ref: str, which: Which, number: Annotated[int, Query(alias="page", ge=1)] = 1
-) -> Response:
-    sheet = await datasets.sheet(visit.context, ref, which, number, _ROWS)
+async def show(visit: Visitor, ref: str, which: Which, start: Start = 0) -> Response:
+    sheet = await datasets.sheet(visit.context, ref, which, start // _ROWS + 1, _ROWS)
     versions, uses = await datasets.versions(visit.context, sheet.entry.name)
     chosen = {"source": which.source, "status": which.status, "category": which.category}
     return await page(
         visit,
         "dataset.html",
         sheet=sheet,
-        size=_ROWS,
+        paging=Paging(sheet.start, _ROWS, sheet.matching),
         which=which,
         query=urlencode({facet: value for facet, value in chosen.items() if value}),
         versions=versions,
@@ -157,8 +155,7 @@ async def download(
     visit: Visitor, ref: str, form: Literal["csv", "jsonl"], which: Which
 ) -> Response:
     entry, data = await datasets.download(visit.context, ref, which, form)
-    saved_as = f"attachment; filename*=UTF-8''{quote(entry.name)}.{form}"
-    return Response(data, media_type=_TYPES[form], headers={"Content-Disposition": saved_as})
+    return attachment(f"{entry.name}.{form}", data, _TYPES[form])
 
 
 @router.post("/{name}/remove")

@@ -1,13 +1,16 @@
-"""Gives a refused form back as it was filled in."""
+"""Reads a form, and gives a refused one back as it was filled in."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import Annotated
 
-from fastapi import Response
+from fastapi import Form, Response
 
 from ...core.errors import BadInput, LastgoodError
 from .visit import Visit
 
+Text = Annotated[str, Form()]
+Tick = Annotated[bool, Form()]
 Typed = dict[str, str]
 
 

@@ -2,16 +2,17 @@
 
 import json
 from functools import partial
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Form, Query, Response
+from fastapi import APIRouter, Response
 
 from ...core.errors import BadInput, NotFound, Unavailable
 from ...core.model.base import Name
 from ...core.model.manifest import as_written
 from ...ops import datasets, jobs, proposals, releases, report, rollout, writers
-from .forms import Typed, or_again, whole
+from .forms import Text, Tick, Typed, or_again, whole
 from .jobs import launch
+from .paging import Paging, Start
 from .render import page
 from .visit import Visit, Visitor
 
@@ -24,13 +25,9 @@ _TEXT = 100_000
 
 @router.get("")
 async def history(
-    visit: Visitor,
-    service: Name,
-    number: Annotated[int, Query(alias="page", ge=1)] = 1,
-    before: Name | None = None,
+    visit: Visitor, service: Name, start: Start = 0, before: Name | None = None
 ) -> Response:
     known = await releases.versions(visit.context, service)
-    start = min(number - 1, max(len(known.versions) - 1, 0) // _LINES) * _LINES
     try:
         proposed, trouble = await proposals.listed(visit.context, service), ""
     except Unavailable as error:
@@ -42,8 +39,7 @@ async def history(
         service,
         known=known,
         versions=known.versions[::-1][start : start + _LINES],
-        start=start,
-        size=_LINES,
+        paging=Paging(start, _LINES, len(known.versions)),
         past=await releases.rollouts(visit.context, service, _LINES, before),
         before=before,
         proposals=undecided + [one for one in proposed if one.state != "proposed"][:5],
@@ -53,16 +49,12 @@ async def history(
 
 
 @router.get("/{release}")
-async def show(
-    visit: Visitor, service: Name, release: Name, against: str | None = None
-) -> Response:
-    return await _release_page(visit, service, release, {}, against=(against or "").strip())
+async def show(visit: Visitor, service: Name, release: Name, against: str = "") -> Response:
+    return await _release_page(visit, service, release, {}, against=against.strip())
 
 
 @router.post("/{release}/rollout")
-async def bring_back(
-    visit: Visitor, service: Name, release: Name, retry: Annotated[bool, Form()] = False
-) -> Response:
+async def bring_back(visit: Visitor, service: Name, release: Name, retry: Tick = False) -> Response:
     home = f"/services/{service}"
     starting = rollout.start(visit.context, service, release, retry=retry)
     return await visit.attempt(f"{home}/releases/{release}", starting, then=home)
@@ -73,10 +65,10 @@ async def refine(
     visit: Visitor,
     service: Name,
     release: Name,
-    dataset: Annotated[str, Form()] = "",
-    model: Annotated[str, Form()] = "",
-    passes: Annotated[str, Form()] = "3",
-    target: Annotated[str, Form()] = "85",
+    dataset: Text = "",
+    model: Text = "",
+    passes: Text = "3",
+    target: Text = "85",
 ) -> Response:
     """At the page's own address, so that a refused form's kill button stays live."""
 

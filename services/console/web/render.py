@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import quote
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
@@ -10,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ...core import words
 from ...core.model.state import ServiceState
+from ...gate.formats import wording
 from ...ops import report
 from .visit import Visit
 
@@ -27,12 +29,14 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_TEMPLATES.globals["wording"] = wording
 _TEMPLATES.filters.update(
     count=words.count,
     duration=words.duration,
     figure=words.figure,
     percent=words.percent,
-    where=words.where,
+    limit=lambda row: words.limit(row.limit, row.unit, is_floor=row.limit_is_floor),
+    share=wording.share,
     moment=_moment,
     number="{:,}".format,
 )
@@ -53,6 +57,11 @@ async def page(
     return render(
         template, visit=visit, service=service, state=state, note=note, target=target, **values
     )
+
+
+def attachment(name: str, content: str | bytes, media_type: str) -> Response:
+    saved_as = f"attachment; filename*=UTF-8''{quote(name)}"
+    return Response(content, media_type=media_type, headers={"Content-Disposition": saved_as})
 
 
 def failure(request: Request, status: int, detail: str) -> Response:

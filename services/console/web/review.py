@@ -11,6 +11,7 @@ from ...core.model.base import Label, Name
 from ...core.model.dataset import Severity
 from ...core.model.review import Choice, ItemId, Mark
 from ...ops import report, review
+from .forms import Text
 from .render import page
 from .visit import Visitor
 
@@ -47,7 +48,7 @@ async def mark(
 
 
 @router.post("/rows")
-async def keep(visit: Visitor, service: Name, dataset: Annotated[str, Form()]) -> Response:
+async def keep(visit: Visitor, service: Name, dataset: Text) -> Response:
     return await visit.attempt(
         f"/services/{service}/review", review.keep(visit.context, service, dataset.strip())
     )

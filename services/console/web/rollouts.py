@@ -9,6 +9,7 @@ from ...core.model.base import Name
 from ...core.model.slicing import OVERALL
 from ...ops import kill, report, rollout
 from . import board, charts
+from .forms import Text, Tick
 from .render import page
 from .visit import Visitor
 
@@ -59,7 +60,7 @@ async def steer(
     visit: Visitor,
     service: Name,
     verb: Literal["pause", "resume", "approve", "abort"],
-    seen: Annotated[str, Form()],
+    seen: Text,
 ) -> Response:
     steering = getattr(rollout, verb)(visit.context, service, seen=seen)
     return await visit.attempt(f"/services/{service}", steering)
@@ -70,8 +71,8 @@ async def kill_release(
     visit: Visitor,
     service: Name,
     release: Annotated[Name, Form()],
-    reason: Annotated[str, Form()] = "",
-    force: Annotated[bool, Form()] = False,
+    reason: Text = "",
+    force: Tick = False,
 ) -> Response:
     # No fault in a reason may stop a kill.
     back, reason = f"/services/{service}", reason.strip()[:_REASON] or "from the web console"

@@ -1,20 +1,18 @@
 """Signing in with a token, and out."""
 
 import re
-from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from ...core.errors import BadInput, Refused
 from ...core.store.sessions import LIFETIME, Sessions
+from .forms import Text
 from .render import render
 from .visit import COOKIE, Credentials, Visitor, check_origin, context_for
 
 router = APIRouter()
-
-Text = Annotated[str, Form()]
 
 
 @router.get("/sign-in")

@@ -4,18 +4,16 @@ from pathlib import Path
 from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from redis.exceptions import RedisError
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ...core.errors import LastgoodError, Unauthorized
+from ...core.errors import Unauthorized
 from ...core.protocols.encoding import MAX_REQUEST
 from ...ops.context import Context
-from ..errors import faults_in
+from .. import errors
 from ..guard import MIRROR_HEADER, Keyring, size_limited
 from . import datasets, jobs, releases, review, rollouts, runs, signin
 from .render import failure
@@ -59,6 +57,7 @@ def create_site(context: Context, keyring: Keyring) -> FastAPI:
     site.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for pages in (signin, rollouts, review, releases, runs, datasets, jobs):
         site.include_router(pages.router)
+    errors.install(site, failure)
 
     @site.exception_handler(Unauthorized)
     async def stranger(request: Request, _: Unauthorized) -> Response:
@@ -67,24 +66,9 @@ def create_site(context: Context, keyring: Keyring) -> FastAPI:
         )
         return RedirectResponse(f"/sign-in?next={quote(wanted.rstrip('?'))}", 303)
 
-    @site.exception_handler(LastgoodError)
-    async def ours(request: Request, error: LastgoodError) -> Response:
-        return failure(request, error.status, str(error))
-
     @site.exception_handler(RedisError)
     async def redis(request: Request, _: RedisError) -> Response:
-        return failure(
-            request,
-            503,
-            "Redis did not answer. Gateways go on serving the stable release; mend Redis.",
-        )
-
-    @site.exception_handler(HTTPException)
-    async def http(request: Request, error: HTTPException) -> Response:
-        return failure(request, error.status_code, error.detail)
-
-    @site.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> Response:
-        return failure(request, 422, faults_in(error))
+        why = "Redis did not answer. Gateways go on serving the stable release; mend Redis."
+        return failure(request, 503, why)
 
     return site
