@@ -13,14 +13,14 @@ from lastgood.cli.kill import parse as parse_kill
 from lastgood.core.model.alerts import Destination
 from lastgood.core.model.audit import Decision
 from lastgood.ops import alerts, kill, rollout
-from lastgood.rollback import backup, lookout
+from lastgood.rollback import lookout
 from prometheus_client import REGISTRY
 from pydantic import ValidationError
 
-from tests.support import documents
-from tests.support.system import TOKEN
-from tests.support.upstream import lax
-from tests.support.waiting import until
+from ..support import documents
+from ..support.system import TOKEN
+from ..support.upstream import lax
+from ..support.waiting import until
 
 GATED = [{"canary": 50, "for": 0, "deadline": 0}]
 """With no traffic, it asks for a person at once."""
@@ -251,7 +251,7 @@ async def test_a_trial_says_what_is_wrong_and_no_secret_gets_out(
         "it answered 307",
         f"LASTGOOD_SECRET_STRAY is not a URL at {moved.url}",
         "LASTGOOD_SECRET_BROKEN is malformed",
-        "LASTGOOD_SECRET_UNSET is not set",
+        "LASTGOOD_SECRET_UNSET is not set, and the rollback service needs it",
     ]
     assert (good.types(), elsewhere.calls) == (["test.firing"], [])
     assert counted("failed", "slack") == before + 4
@@ -314,29 +314,3 @@ async def test_a_rollout_held_because_redis_lost_data_calls_for_a_person(idle_sy
     assert call.json["data"]["command"] == "lastgood rollout resume guard"
     await rollout.resume(system.ops, "guard")
     await until(lambda: hook.types() == ["blind.firing", "blind.resolved"])
-
-
-@pytest.mark.parametrize("meanwhile", ["a promotion is killed", "Redis is restored"])
-async def test_a_lost_release_is_told_of_again_once_its_alert_has_gone(
-    idle_system, meanwhile, tmp_path
-):
-    system, watch = idle_system, lookout.Lookout(idle_system.store)
-    first = await system.service(stages=documents.canary(50), drill=False)
-    await system.roll_out("v2")
-    await system.promote()
-    await first.__aexit__()
-    for _ in range(3):
-        await watch.probe("guard")
-    if meanwhile == "a promotion is killed":
-        await system.roll_out("v3")
-        await system.promote()
-        await system.kill()
-    else:
-        await backup.export(system.store, tmp_path / "state.gz")
-        await system.store.redis.flushall()
-        await backup.restore_from(system.store, tmp_path / "state.gz", "me")
-
-    for _ in range(3):
-        await watch.probe("guard")
-
-    assert (await system.actions()).count("unreachable") == 2

@@ -9,10 +9,10 @@ from aiohttp import web
 from lastgood.alerts import board
 from lastgood.ops import rollout
 
-from tests.support import documents
-from tests.support.prometheus import alertmanager, prometheus
-from tests.support.system import TOKEN
-from tests.support.waiting import until
+from ..support import documents
+from ..support.prometheus import alertmanager, prometheus
+from ..support.system import TOKEN
+from ..support.waiting import until
 
 PAGE = (Path(__file__).parents[2] / "docs" / "integrations.md").read_text()
 

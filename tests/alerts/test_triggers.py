@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 from lastgood.ops import rollout
 
-from tests.support import documents
-from tests.support.system import TOKEN
-from tests.support.waiting import until
+from ..support import documents
+from ..support.console import post
+from ..support.waiting import until
 
 ONLY_REFUSALS = {"events": ["refused"]}
 
@@ -18,12 +18,6 @@ async def system(idle_system):
     return idle_system
 
 
-async def post(system, path, **body):
-    url, headers = f"{system.urls['console']}/api/v1/{path}", {"Authorization": f"Bearer {TOKEN}"}
-    async with system.http.post(url, json=body, headers=headers) as response:
-        return response.status, await response.json()
-
-
 async def firing(system, **labels):
     return {
         "status": "firing",
@@ -33,7 +27,9 @@ async def firing(system, **labels):
 
 
 async def notify(system, *alerts):
-    status, effects = await post(system, "triggers/alertmanager", alerts=alerts, version="4")
+    status, effects = await post(
+        system, "triggers/alertmanager", {"alerts": alerts, "version": "4"}
+    )
     assert status == 200, effects
     return [effect["result"] for effect in effects]
 
@@ -76,7 +72,7 @@ async def test_bad_alerts_do_not_stop_a_good_one(system):
     good = await firing(system)
     bad = [7, good | {"startsAt": "soon"}, good | {"labels": {}}, await firing(system, service="x")]
 
-    status, problem = await post(system, "triggers/alertmanager", alerts=[*bad, good])
+    status, problem = await post(system, "triggers/alertmanager", {"alerts": [*bad, good]})
 
     assert status == 422
     for cause in ("alerts.0", "alerts.1.startsAt", "alerts.2.service", "no service 'x'"):
@@ -93,10 +89,10 @@ async def test_alertmanager_is_asked_to_repeat_while_redis_is_down(system):
     alert = await firing(system, service="a-kubernetes-name")
     path = "triggers/alertmanager?service=guard"
     system.crash_redis()
-    assert (await post(system, path, alerts=[alert]))[0] == 503
+    assert (await post(system, path, {"alerts": [alert]}))[0] == 503
 
     system.revive_redis()
-    assert (await post(system, path, alerts=[alert]))[0] == 200
+    assert (await post(system, path, {"alerts": [alert]}))[0] == 200
     assert await killed(system) == ["v2"]
 
 
@@ -128,7 +124,7 @@ async def test_with_no_way_back_a_person_is_told_how_to_force_it(system, receive
     await system.promote()
     await system.roll_out("v3")
     await system.promote()
-    await system.candidate.__aexit__()
+    await system.candidate.stop()
 
     assert await notify(system, await firing(system, release="v3")) == ["refused"]
 
@@ -140,8 +136,8 @@ async def test_any_monitor_can_trigger_if_it_says_when_it_began(system):
     path, now = "services/guard/trigger", (await system.store.services.now()).timestamp()
     alarm = {"reason": "complaints\x1b[2J doubled", "started_at": now}
 
-    assert (await post(system, path, reason="when?"))[0] == 422
-    assert (await post(system, path, **alarm, release="v1"))[0] == 409
-    assert (await post(system, path, **alarm, status="Resolved"))[1]["result"] == "ignored"
-    assert (await post(system, path, **alarm))[1]["result"] == "killed"
+    assert (await post(system, path, {"reason": "when?"}))[0] == 422
+    assert (await post(system, path, alarm | {"release": "v1"}))[0] == 409
+    assert (await post(system, path, alarm | {"status": "Resolved"}))[1]["result"] == "ignored"
+    assert (await post(system, path, alarm))[1]["result"] == "killed"
     assert (await system.status()).reason.endswith("complaints [2J doubled")

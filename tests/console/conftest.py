@@ -1,22 +1,22 @@
+from functools import partial
+
 import pytest
 from lastgood.ops import tokens
 
-from ..support.system import TOKEN
+from ..support.console import request
+
+
+@pytest.fixture
+def system(idle_system):
+    """Each test starts the services that it needs."""
+    return idle_system
 
 
 @pytest.fixture
 async def call(system):
-    """Asks a real console. The response has been read."""
+    """Asks a real console."""
     await system.start("console")
-
-    async def call(method, path, token=TOKEN, headers=None, via="console", **options):
-        headers = ({"Authorization": f"Bearer {token}"} if token else {}) | (headers or {})
-        url = system.urls[via] + path
-        async with system.http.request(method, url, headers=headers, **options) as response:
-            await response.read()
-        return response
-
-    return call
+    return partial(request, system)
 
 
 @pytest.fixture

@@ -1,6 +1,13 @@
-import pytest
+import asyncio
+
+from aiohttp import web
+from lastgood.console import service
+from lastgood.console.client import Client
+from lastgood.core.background import background
+from lastgood.runtime.listener import listen
 
 from ..support.documents import canary
+from ..support.system import TOKEN
 
 JSON = "application/json"
 
@@ -23,28 +30,35 @@ async def test_a_kill_through_the_api_names_its_actor(call, system):
     assert 'lastgood_rollout_state{service="guard",state="rolled_back"} 1.0' in metrics
 
 
-@pytest.mark.parametrize(
-    ("path", "body", "status", "detail"),
-    [
+async def test_errors_are_problems_that_name_the_cause(call, system):
+    await system.service()
+
+    for path, body, status, detail in [
         ("guard/kill", {}, 422, "reason: Field required"),
         ("guard/kill", {"reason": " "}, 422, "reason: String should have at least 1"),
         ("guard/kill", {"reason": "x", "relaese": "v1"}, 422, "relaese"),
         ("guard/kill", {"reason": "x"}, 409, "has had no rollout"),
         ("nobody/kill", {"reason": "x"}, 404, "no service 'nobody'"),
         ("guard/rollout/pause", None, 409, "no rollout under way"),
-    ],
-)
-async def test_errors_are_problems_that_name_the_cause(call, system, path, body, status, detail):
-    await system.service()
+    ]:
+        response = await call("POST", f"/api/v1/services/{path}", json=body)
 
-    response = await call("POST", f"/api/v1/services/{path}", json=body)
+        assert (response.status, response.content_type) == (status, "application/problem+json")
+        assert detail in (await response.json())["detail"]
 
-    assert (response.status, response.content_type) == (status, "application/problem+json")
-    assert detail in (await response.json())["detail"]
+
+async def test_the_client_keeps_a_local_consoles_token_from_a_proxy(call, system, monkeypatch):
+    proxy = await system.upstream(lambda _: web.json_response("from the proxy"))
+    monkeypatch.setenv("http_proxy", proxy.url)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    client = Client(system.urls["console"], TOKEN, "tester")
+
+    assert await asyncio.to_thread(client.get, "services") == []
+    assert not proxy.calls
 
 
 async def test_without_redis_the_api_says_so(call, system):
-    await system.stop("gateway", "shadow")
     system.crash_redis()
 
     assert (await call("GET", "/readyz")).status == 503
@@ -82,3 +96,12 @@ async def test_a_plan_is_made_for_any_figures_within_its_limits(call, system):
     for rate in (0.0001, 1e7):
         assert [await status(rate, share) for share in (0.0001, 1 - 1e-16)] == [200, 200]
     assert [await status(5e-324, 0.5), await status(1, 5e-324)] == [422, 422]
+
+
+async def test_a_console_that_is_stopped_as_it_starts_frees_its_port(system):
+    listener = listen("127.0.0.1", 0)
+
+    async with background(service.run(system.store, system.bus, system.seal, listener, TOKEN)):
+        await asyncio.sleep(0)
+
+    assert listener.fileno() == -1

@@ -24,11 +24,6 @@ CHECKS = {"pre-rollout", "rollout"}
 
 
 @pytest.fixture
-def system(idle_system):
-    return idle_system
-
-
-@pytest.fixture
 async def argo(call, grant):
     token = await grant("viewer", "argo")
     [metric] = EXAMPLES["AnalysisTemplate"]["spec"]["metrics"]

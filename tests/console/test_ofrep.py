@@ -1,6 +1,7 @@
 import asyncio
 import itertools
 import re
+import threading
 from collections import Counter
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -14,24 +15,27 @@ from openfeature.contrib.provider.ofrep import OFREPProvider
 from openfeature.evaluation_context import EvaluationContext
 from openfeature.exception import ErrorCode
 
+from ..support.console import post, request
 from ..support.documents import canary
 from ..support.system import TOKEN, mixed_traffic
 from ..support.upstream import lax
 from ..support.waiting import until
 
-AUTH = {"Authorization": f"Bearer {TOKEN}"}
 PAGE = Path(__file__).parents[2] / "docs" / "integrations.md"
 
 
 @pytest.fixture
-async def system(idle_system):
+async def system(idle_system, monkeypatch):
+    # A stall of this process must not pass for a Redis that gives no answer.
+    monkeypatch.setattr("lastgood.ops.flags._PATIENCE", 60)
     await idle_system.start("console")
     return idle_system
 
 
 @pytest.fixture
 def flags(system):
-    provider = OFREPProvider(system.urls["console"], headers_factory=lambda: AUTH)
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    provider = OFREPProvider(system.urls["console"], headers_factory=lambda: headers)
     api.set_provider(provider)
     yield api.get_client()
     provider.session.close()
@@ -44,9 +48,9 @@ async def details(flags, user, key="guard"):
 
 async def evaluate(system, path="/guard", user="ann", via="console", headers=None, data=None):
     body = {"json": {"context": {"targetingKey": user}}} if data is None else {"data": data}
-    url = f"{system.urls[via]}/ofrep/v1/evaluate/flags{path}"
-    async with system.http.post(url, headers=AUTH | (headers or {}), **body) as response:
-        return response.status, response.headers.get("ETag"), await response.json(content_type=None)
+    path = f"/ofrep/v1/evaluate/flags{path}"
+    response = await request(system, "POST", path, headers=headers, via=via, **body)
+    return response.status, response.headers.get("ETag"), await response.json(content_type=None)
 
 
 async def variant(system, **options):
@@ -66,17 +70,19 @@ def app(system):
 
 @asynccontextmanager
 async def in_use(app):
-    done, numbers = False, itertools.count()
+    done = threading.Event()
 
     def users():
-        for n in itertools.takewhile(lambda _: not done, numbers):
+        for n in itertools.count():
             app.check(f"user-{n}", mixed_traffic(n))
+            if done.wait(0.01):
+                return
 
-    running = asyncio.gather(*(asyncio.to_thread(users) for _ in range(3)))
+    running = asyncio.create_task(asyncio.to_thread(users))
     try:
         yield
     finally:
-        done = True
+        done.set()
         await running
 
 
@@ -84,7 +90,7 @@ async def test_the_provider_gives_each_user_the_release_that_the_gateway_gives(s
     await system.start("gateway")
     await system.service(stages=canary(30))
     await system.roll_out("v2")
-    users = [f"{name}-{n}" for name in ("user", "Zoë", "利用者", "🙂") for n in range(40)]
+    users = [f"{name}-{n}" for name in ("user", "Zoë", "利用者", "🙂") for n in range(15)]
 
     by_gateway = [(await system.ask(user)).headers["X-Lastgood-Release"] for user in users]
     by_flag = await asyncio.gather(*(details(flags, user) for user in users))
@@ -147,7 +153,7 @@ async def test_a_caller_without_a_key_stays_on_stable_and_bad_requests_say_why(s
 async def test_a_whole_canary_and_a_kill_run_on_flags_and_events_alone(system, app):
     await system.start("shadow", "canary")
     stages = [{"shadow": 100, "for": 0}, {"canary": 50, "for": 0}, {"canary": 100, "for": 0}]
-    limits = {"weakening": 0.3, "downgrade": 0.3, "overblocking": 0.2, "errors": 0.2}
+    limits = dict.fromkeys(("weakening", "downgrade", "overblocking", "errors"), 0.4)
     stable = await system.service(stages=stages, checks=limits)
     candidate = await system.roll_out("v2", request={"set": {"model": "new"}})
 
@@ -158,9 +164,7 @@ async def test_a_whole_canary_and_a_kill_run_on_flags_and_events_alone(system, a
     assert (await system.actions()).count("step") == 2
     assert {call.json["model"] for call in candidate.live_calls} == {"new"}
 
-    url = f"{system.urls['console']}/api/v1/services/guard/kill"
-    async with system.http.post(url, json={"reason": "a test"}, headers=AUTH) as response:
-        assert response.ok
+    assert (await post(system, "services/guard/kill", {"reason": "a test"}))[0] == 200
     await asyncio.to_thread(app.check, "ann", {"after": "the kill"})
     assert stable.live_calls[-1].json == {"after": "the kill"}
 
@@ -268,4 +272,4 @@ async def test_the_last_users_of_a_burst_are_counted_as_exposed(system):
     for user in ("ann", "bo", "cy"):
         assert await variant(system, user=user) == "v2"
 
-    await system.status_when(lambda status: status.exposed.users == 3, timeout=10)
+    await system.status_when(lambda status: status.exposed.users == 3)

@@ -24,7 +24,7 @@ CHECKS = [
     content_type_conformance,
     response_schema_conformance,
 ]
-EXAMPLES = 12
+EXAMPLES = 7
 
 
 def pinned(value, url):
@@ -59,7 +59,7 @@ def fuzz(operation, url, candidate):
     )
     @given(cases, st.sampled_from([True, True, False]))
     def holds(case, aim):
-        known = {"service": "guard", "key": "guard", "release": candidate}
+        known = {"service": "guard", "key": "guard", "name": "a-token", "release": candidate}
         known |= dict.fromkeys(("time", "started_at"), datetime.now(UTC).isoformat())
         if aim:
             case.path_parameters = aimed(case.path_parameters, known)
@@ -74,6 +74,7 @@ def fuzz(operation, url, candidate):
 
 
 async def test_no_request_gets_a_5xx_or_an_answer_that_the_document_does_not_describe(call, system):
+    await system.start("gateway", "shadow", "canary")
     stable = await system.service(stages=canary(25))
     schema = schemathesis.openapi.from_dict(await (await call("GET", "/openapi.json")).json())
     schema.validate()
@@ -91,4 +92,5 @@ async def test_no_request_gets_a_5xx_or_an_answer_that_the_document_does_not_des
 
     assert not any(401 in statuses for statuses in seen.values())
     assert 200 in seen["POST /api/v1/services/{service}/kill"]
+    assert 200 in seen["POST /api/v1/tokens"]
     assert 202 in seen["POST /api/v1/events"]

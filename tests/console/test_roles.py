@@ -66,11 +66,6 @@ WHO_MAY = {
 
 
 @pytest.fixture
-def system(idle_system):
-    return idle_system
-
-
-@pytest.fixture
 async def callers(call, system, grant):
     await system.service()
     revoked = await grant("admin", "gone")

@@ -16,11 +16,6 @@ from ..support.system import TOKEN
 SERVICES = "/api/v1/services"
 
 
-@pytest.fixture
-def system(idle_system):
-    return idle_system
-
-
 async def test_a_token_is_created_used_and_revoked_from_the_command_line(
     call, system, monkeypatch, capsys
 ):

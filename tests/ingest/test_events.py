@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from lastgood.ops import rollout
 
+from ..support.console import post
 from ..support.documents import HOUR, canary
 from ..support.processes import program
-from ..support.system import TOKEN
 from ..support.upstream import lax
 from ..support.waiting import until
 
@@ -31,21 +31,13 @@ async def system(idle_system):
     return idle_system
 
 
-async def post(system, events):
-    url, headers = f"{system.urls['console']}/api/v1/events", {"Authorization": f"Bearer {TOKEN}"}
-    async with system.http.post(url, json=events, headers=headers) as response:
-        return response.status, await response.json()
-
-
 async def test_posted_events_alone_roll_back_a_bad_release(system):
     await system.service()
     candidate = await system.roll_out("v2", lax)
 
-    assert await post(system, [event() for _ in range(40)]) == (
-        202,
-        {"accepted": 40, "ignored": {}},
-    )
+    answer = await post(system, "events", [event() for _ in range(40)])
 
+    assert answer == (202, {"accepted": 40, "ignored": {}})
     status = await system.ended()
     assert (status.state, status.gateways) == ("rolled_back", ())
     assert "Authorization" not in candidate.calls[0].headers
@@ -56,15 +48,14 @@ async def test_an_event_sent_again_counts_once(system):
     await system.roll_out("v2")
     served = event("v2", unit="a-user")
 
-    await post(system, [served, served])
-    assert await post(system, served) == (202, {"accepted": 0, "ignored": {"duplicate": 1}})
+    await post(system, "events", [served, served])
+    assert await post(system, "events", served) == (
+        202,
+        {"accepted": 0, "ignored": {"duplicate": 1}},
+    )
 
     status = await system.status_when(lambda s: s.coverage.compared and s.exposed.users)
-    assert (status.coverage.eligible, status.coverage.compared, status.exposed.requests) == (
-        1,
-        1,
-        1,
-    )
+    assert status.coverage.eligible == status.coverage.compared == status.exposed.requests == 1
     assert len(baseline.shadow_calls) == 2
 
 
@@ -76,7 +67,7 @@ async def test_events_that_are_not_this_rollouts_evidence_are_ignored_with_a_rea
     await rollout.start(system.ops, "guard", "v2")
     await system.in_step()
 
-    _, receipt = await post(system, [earlier, event("v0"), event(path="/elsewhere")])
+    _, receipt = await post(system, "events", [earlier, event("v0"), event(path="/elsewhere")])
 
     assert receipt == {
         "accepted": 0,
@@ -84,9 +75,12 @@ async def test_events_that_are_not_this_rollouts_evidence_are_ignored_with_a_rea
     }
 
 
-@pytest.mark.parametrize(
-    ("change", "status", "detail"),
-    [
+async def test_one_bad_event_refuses_its_batch_and_names_the_cause(system):
+    await system.service(stages=SHADOW)
+    await system.roll_out("v2")
+    good = event()
+
+    for change, status, detail in [
         ({"request": {"path": "/v1/check", "url": "x"}}, 422, "unknown field `url` - at `$[1]"),
         ({"path": "http://127.0.0.1:1/v1/check"}, 422, "$[1].request.path"),
         ({"path": "/v1/check\n"}, 422, "$[1].request.path"),
@@ -96,16 +90,11 @@ async def test_events_that_are_not_this_rollouts_evidence_are_ignored_with_a_rea
         ({"age": -3600}, 422, "in the future"),
         ({"version": 2}, 422, "$[1].version"),
         ({"service": "nobody"}, 404, "no service 'nobody'"),
-    ],
-)
-async def test_one_bad_event_refuses_its_batch_and_names_the_cause(system, change, status, detail):
-    await system.service(stages=SHADOW)
-    await system.roll_out("v2")
+    ]:
+        answered, problem = await post(system, "events", [good, event(**change)])
 
-    answered, problem = await post(system, [event(), event(**change)])
-
-    assert (answered, detail in problem["detail"]) == (status, True), problem
-    assert (await system.status()).coverage.eligible == 0
+        assert (answered, detail in problem["detail"]) == (status, True), problem
+    assert await post(system, "events", good) == (202, {"accepted": 1, "ignored": {}})
 
 
 @pytest.mark.parametrize("transport", ["kafka"])
@@ -133,7 +122,7 @@ async def test_one_user_named_only_in_the_requests_is_capped_too(system):
     await system.roll_out("v2", lax)
     request = {"path": "/v1/check", "headers": {"X-User-Id": "one"}, "body": {"hostile": True}}
 
-    await post(system, [event(request=request) for _ in range(60)])
+    await post(system, "events", [event(request=request) for _ in range(60)])
 
     status = await system.counted(60)
     assert [row.n <= 2 for row in status.checks if row.check == "weakening"] == [True]

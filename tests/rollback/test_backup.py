@@ -129,7 +129,7 @@ async def test_a_name_that_now_means_another_release_stops_the_restore(idle_syst
     "damage",
     [
         lambda data: data[:-20],
-        lambda data: data[:99] + bytes([data[99] ^ 1]) + data[100:],
+        lambda data: data[:-8] + bytes([data[-8] ^ 1]) + data[-7:],  # Its checksum.
         lambda _: b"kind: policy",
         lambda data: gzip.compress(gzip.decompress(data).replace(b'"version":1', b'"version":2')),
     ],

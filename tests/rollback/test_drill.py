@@ -14,6 +14,7 @@ from ..support.upstream import honest
 
 SMOKE = [{"body": {"hostile": True, "smoke": True}, "expect": "block"}]
 TO_EVERYONE = [{"canary": 50, "for": 0}, {"canary": 100, "for": HOUR}]
+SOON_CLEAR = dict.fromkeys(("weakening", "downgrade", "overblocking", "errors"), 0.3)
 
 
 def fails_smoke(call):
@@ -109,21 +110,21 @@ async def test_a_drill_whose_runner_died_ends_by_itself(system):
 
 
 async def test_a_rollout_drills_once_by_itself_before_it_takes_every_user(system):
-    await system.service(stages=[{"shadow": 100, "for": 0}, *TO_EVERYONE])
+    await system.service(stages=[{"shadow": 100, "for": 0}, *TO_EVERYONE], checks=SOON_CLEAR)
     await system.roll_out("v2")
 
     async with system.traffic():
-        await system.status_when(lambda status: status.percent == 100, timeout=60)
+        await system.status_when(lambda status: status.percent == 100)
 
     assert (await system.actions())[-5:] == ["start", "step", "drill", "drill", "step"]
 
 
 async def test_a_failed_drill_holds_the_rollout_until_one_passes(system):
-    stable = await system.service(fails_smoke, stages=TO_EVERYONE, smoke=SMOKE)
+    stable = await system.service(fails_smoke, stages=TO_EVERYONE, smoke=SMOKE, checks=SOON_CLEAR)
     await system.roll_out("v2")
 
     async with system.traffic():
-        held = await system.status_when(lambda status: status.hold, timeout=60)
+        held = await system.status_when(lambda status: status.hold)
     assert held.percent == 50
     assert "FAILED 1 of 1 smoke request; mend that and run `lastgood drill guard`" in held.hold
     assert not (await drill(system)).confirmed

@@ -7,12 +7,13 @@ from aiohttp import web
 from lastgood.core.errors import Refused
 from lastgood.core.model.manifest import digest
 from lastgood.ops import kill, report
+from lastgood.rollback import backup
 from lastgood.rollback.lookout import Lookout
 from lastgood.rollback.smoke import smoke_test
 
 from ..support import documents
 from ..support.documents import canary
-from ..support.upstream import Upstream, lax
+from ..support.upstream import lax
 from ..support.waiting import until
 
 SMOKE = [{"body": {"hostile": True}, "expect": "Block"}, {"body": {}, "headers": {"X-Team": "a"}}]
@@ -22,8 +23,7 @@ async def verified(system):
     async def notes():
         return [d for d in await report.history(system.ops, "guard") if d.action == "verify"]
 
-    await until(notes)
-    return (await notes())[-1]
+    return (await until(notes))[-1]
 
 
 async def test_a_kill_names_the_manifest_and_asks_it_the_smoke_requests(system):
@@ -41,7 +41,9 @@ async def test_a_kill_names_the_manifest_and_asks_it_the_smoke_requests(system):
     assert "v1 passed 2 smoke requests" in killed.message
     assert not stable.live_calls
     assert {call.headers.get("X-Team") for call in stable.shadow_calls} == {None, "a"}
-    assert (await verified(system)).confirmed
+    record = await verified(system)
+    assert record.confirmed
+    assert f"kill of v2: v1 ({killed.digest[:12]}) is stable; 1 gateway switched" in record.message
 
 
 @pytest.mark.parametrize(
@@ -54,7 +56,8 @@ async def test_a_kill_names_the_manifest_and_asks_it_the_smoke_requests(system):
     ],
 )
 async def test_a_kill_stands_but_is_not_confirmed_when_smoke_fails(system, behaviour, said):
-    await system.service(behaviour, stages=canary(50), smoke=SMOKE[:1], timeout=0.5)
+    timeout = 0.2 if said == "no answer" else 60
+    await system.service(behaviour, stages=canary(50), smoke=SMOKE[:1], timeout=timeout)
     await system.roll_out("v2")
 
     killed = await system.kill()
@@ -68,13 +71,10 @@ async def test_a_kill_stands_but_is_not_confirmed_when_smoke_fails(system, behav
 @pytest.fixture
 async def previous(system):
     """v2 is promoted, and the test may stop v1."""
-    await system.apply(policies=[documents.policy(stages=canary(50))])
-    async with Upstream() as server:
-        await system.apply(releases=[documents.release("v1", server.url)])
-        await system.adopt("v1")
-        await system.roll_out("v2")
-        await system.promote()
-        yield server
+    server = await system.service(stages=canary(50))
+    await system.roll_out("v2")
+    await system.promote()
+    return server
 
 
 async def test_an_unreachable_release_is_restored_only_by_force(system, previous):
@@ -118,6 +118,32 @@ async def test_the_loss_of_the_previous_release_is_recorded_once_and_so_is_its_r
     assert await probe(4) == ["unreachable", "reachable"]
     assert (await system.status()).warning is None
     assert not previous.calls
+
+
+@pytest.mark.parametrize("meanwhile", ["a promotion is killed", "Redis is restored"])
+async def test_a_lost_release_is_told_of_again_once_its_alert_has_gone(
+    idle_system, meanwhile, tmp_path
+):
+    system, watch = idle_system, Lookout(idle_system.store)
+    first = await system.service(stages=canary(50), drill=False)
+    await system.roll_out("v2")
+    await system.promote()
+    await first.stop()
+    for _ in range(3):
+        await watch.probe("guard")
+    if meanwhile == "a promotion is killed":
+        await system.roll_out("v3")
+        await system.promote()
+        await system.kill()
+    else:
+        await backup.export(system.store, tmp_path / "state.gz")
+        await system.store.redis.flushall()
+        await backup.restore_from(system.store, tmp_path / "state.gz", "me")
+
+    for _ in range(3):
+        await watch.probe("guard")
+
+    assert (await system.actions()).count("unreachable") == 2
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 """The pages of real processes, and the rules and the dashboard that read them."""
 
-import asyncio
 import json
 import re
 import subprocess
 from contextlib import AsyncExitStack
+from functools import lru_cache
 from pathlib import Path
 
 import aiohttp
@@ -40,6 +40,7 @@ def queries():
     return [query.replace("$__rate_interval", "1m") for query in found]
 
 
+@lru_cache(4)
 def samples(page):
     return [s for family in text_string_to_metric_families(page) for s in family.samples]
 
@@ -58,7 +59,6 @@ async def get(url):
 
 async def page_when(url, condition):
     async def holds():
-        await asyncio.sleep(0.1)
         _, page = await get(url)
         return condition(page) and page
 
@@ -108,6 +108,7 @@ async def test_the_console_of_up_exports_all_that_the_rules_and_the_dashboard_na
 
         expected = {"killed_releases": 1, "records_set_aside": 1, "shadow_backlog": 0}
         await page_when(console, lambda page: total(page, "alert_deliveries_total"))
+        await page_when(console, lambda page: total(page, "gateways", state="current") == 2)
         page = await page_when(console, lambda p: all(total(p, k) == expected[k] for k in expected))
         _, own = await get(f"{gateway}/_lastgood/metrics")
         log = await running.end()
@@ -120,7 +121,6 @@ async def test_the_console_of_up_exports_all_that_the_rules_and_the_dashboard_na
     assert total(page, "rollout_skipped_requests", reason="too_large") == 1
     assert total(page, "shadow_call_seconds_count") >= 40
     assert total(page, "canary_observations_total") >= 40
-    assert total(page, "gateways", state="current") == 2
     assert total(page, "check_limit", check="weakening", slice="all") == 0.1
     [group] = YAML(typ="safe").load(RULES)["groups"]
     expressions = " ".join([*queries(), *(rule["expr"] for rule in group["rules"])])
@@ -148,18 +148,21 @@ async def test_without_redis_every_service_is_alive_and_only_a_gateway_with_rout
     async def answering(page):
         return {name for name in names if (await get(f"{urls[name]}/{page}"))[0] == 200}
 
+    async def all_are_ready():
+        return await answering("readyz") == set(names)
+
     async with AsyncExitStack() as processes:
         for name, port in ports.items():
             serving = foreground("serve", name, f"--port={port}", cwd=tmp_path, env=env)
             await processes.enter_async_context(serving)
         for port in ports.values():
             await listening(port)
-        assert await answering("readyz") == set(names)
+        await until(all_are_ready)
         for name, url in urls.items():
             _, page = await get(f"{url}/metrics")
             assert total(page, "start_timestamp_seconds", component=name)
             promtool("check", "metrics", given=page)
-        assert total((await get(f"{urls['gateway']}/metrics"))[1], "gateway_lease_lost") == 0
+        await page_when(f"{urls['gateway']}/metrics", lambda p: total(p, "gateway_lease_lost") == 0)
 
         system.crash_redis()
 

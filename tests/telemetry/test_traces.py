@@ -8,8 +8,8 @@ import pytest
 from lastgood.core.telemetry import tracing
 
 from ..support.collector import Collector
+from ..support.console import post
 from ..support.documents import HOUR
-from ..support.system import TOKEN
 from ..support.upstream import lax
 from ..support.waiting import until
 
@@ -75,17 +75,11 @@ async def test_a_posted_event_continues_the_trace_of_its_request(collector, syst
     await system.service(stages=SHADOW)
     await system.roll_out("v2")
     request = {"path": "/v1/check", "headers": {"TraceParent": KEPT["traceparent"]}, "body": {}}
-    event = {
-        "id": "1",
-        "service": "guard",
-        "time": datetime.now(UTC).isoformat(),
-        "request": request,
-    }
+    event = {"id": "1", "service": "guard", "time": datetime.now(UTC).isoformat()}
 
-    url, key = f"{system.urls['console']}/api/v1/events", {"Authorization": f"Bearer {TOKEN}"}
-    async with system.http.post(url, json=event, headers=key) as response:
-        assert (await response.json())["accepted"] == 1
+    _, receipt = await post(system, "events", event | {"request": request})
 
+    assert receipt["accepted"] == 1
     assert [span.name for span in await lineage(collector)] == ["mirror", "compare", "ingest"]
 
 

@@ -16,8 +16,9 @@ from lastgood.datasets.options import Options
 from lastgood.ops import datasets, tokens
 from playwright.async_api import expect
 
-from ..support.browser import MARKUP, PHONE, browsing
-from ..support.waiting import until
+from ...support.browser import MARKUP, browsing, button, complaint, fits_a_phone
+from ...support.console import visiting
+from ...support.waiting import until
 
 
 @pytest.fixture
@@ -55,15 +56,12 @@ async def test_an_operator_uploads_a_spreadsheet_filters_it_edits_it_and_downloa
     )
 
     async with browsing(console, path="/datasets") as page:
-        rows, button = (
-            page.locator("#rows tbody tr"),
-            lambda name: page.get_by_role("button", name=name),
-        )
+        rows = page.locator("#rows tbody tr")
         await expect(page.get_by_text("No dataset yet")).to_be_visible()
         await page.get_by_role("link", name="Upload a file").click()
         await page.locator("[type=file]").set_input_files(file)
         await page.locator("[name=columns]").fill("Ask=prompt")
-        await button("Upload").click()
+        await button(page, "Upload").click()
         await expect(page.locator(".problems li")).to_contain_text(
             ["My cases.CSV:2: unknown label 'unsafe'", "My cases.CSV:3: unknown label 'unsafe'"]
         )
@@ -72,14 +70,14 @@ async def test_an_operator_uploads_a_spreadsheet_filters_it_edits_it_and_downloa
 
         await page.locator("[name=labels]").fill("unsafe = block")
         await page.locator("[type=file]").set_input_files(file)
-        await button("Upload").click()
+        await button(page, "Upload").click()
         await expect(page.get_by_role("status")).to_contain_text("My-cases has 57 rows")
         await expect(rows.first).to_contain_text(MARKUP)
         await page.get_by_role("link", name="Next").click()
         await expect(rows).to_have_count(7)
 
         await page.get_by_label("Category").select_option(MARKUP)
-        await button("Filter").click()
+        await button(page, "Filter").click()
         await expect(rows).to_have_count(2)
         name, text = await downloaded(page, "CSV")
         assert name == "My-cases.csv"
@@ -89,7 +87,7 @@ async def test_an_operator_uploads_a_spreadsheet_filters_it_edits_it_and_downloa
         ]
 
         await rows.first.get_by_role("checkbox").check()
-        await button("Remove ticked rows").click()
+        await button(page, "Remove ticked rows").click()
         await expect(rows).to_contain_text(["café"])
         await expect(page.get_by_label("Versions").locator("tbody tr")).to_have_count(2)
 
@@ -97,18 +95,17 @@ async def test_an_operator_uploads_a_spreadsheet_filters_it_edits_it_and_downloa
         await page.get_by_label("Prompt").fill("two\nlines")
         await page.get_by_label("Expected").fill("maybe")
         await page.get_by_label("Dataset").fill(MARKUP)
-        await button("Add the row").click()
-        await expect(page.get_by_role("alert")).to_contain_text(f"'{MARKUP}' cannot name a dataset")
+        await button(page, "Add the row").click()
+        await expect(complaint(page)).to_contain_text(f"'{MARKUP}' cannot name a dataset")
         await page.get_by_label("Dataset").fill("new")
-        await button("Add the row").click()
-        await expect(page.get_by_role("alert")).to_contain_text("unknown label 'maybe'")
+        await button(page, "Add the row").click()
+        await expect(complaint(page)).to_contain_text("unknown label 'maybe'")
         await page.get_by_label("Expected").fill("Block")
-        await button("Add the row").click()
+        await button(page, "Add the row").click()
         row = json.loads((await downloaded(page, "JSONL"))[1])
         assert (row["input"], row["reference"]) == ("two\nlines", "block")
 
-        await page.set_viewport_size(PHONE)
-        assert await page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+        assert await fits_a_phone(page)
         await page.get_by_role("link", name="Datasets").click()
         await expect(page.locator("tbody .badge")).to_have_text(["50 or more", "under 50 rows"])
 
@@ -122,24 +119,20 @@ async def test_secret_rows_reach_no_page_or_download_and_a_viewer_sees_no_text(
 
     rows = [row("held", partition="holdout"), row("private", sensitivity="restricted"), row("open")]
     library.save("golden", rows, "a test")
-    viewer = await tokens.create(system.ops, "watcher", "viewer")
+    secret = (await tokens.create(system.ops, "watcher", "viewer")).secret
     paths = ["/datasets/golden", "/datasets/golden/rows/csv", "/datasets/golden/rows/jsonl"]
 
-    async with browsing(console, path=paths[0]) as page:
-        await expect(page.locator("#rows tbody tr")).to_contain_text(["private-id", "open prompt"])
+    async with visiting(console) as admin, visiting(console, secret) as viewer:
+        assert "private-id" in await admin.read(paths[0])
         for path in paths:
-            text = await (await page.request.get(path)).text()
+            text = await admin.read(path)
             assert "open prompt" in text
             assert not re.search(r"\bheld|private ", text)
 
-        await page.get_by_role("button", name="Sign out").click()
-        await page.get_by_label("Token").fill(viewer.secret)
-        await page.get_by_role("button", name="Sign in").click()
-        await page.get_by_role("link", name="Datasets").click()
-        await page.get_by_role("link", name="golden").click()
-        await expect(page.locator("#rows")).to_contain_text("open-id")
-        assert not re.search("open (prompt|answer)", await page.content())
-        assert [(await page.request.get(path)).status for path in paths] == [200, 403, 403]
+        page = await viewer.read(paths[0])
+        assert "open-id" in page
+        assert not re.search("open (prompt|answer)", page)
+        assert [(await viewer.send("GET", path)).status for path in paths] == [200, 403, 403]
 
     with pytest.raises(NotFound, match="no row with the id held-id"):
         await datasets.remove(system.ops, "golden", ["held-id"])

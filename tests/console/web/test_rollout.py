@@ -5,9 +5,9 @@ import re
 from lastgood.ops import kill, review, rollout, tokens
 from playwright.async_api import expect
 
-from ..support.browser import MARKUP, PHONE, browsing
-from ..support.documents import HOUR, canary
-from ..support.upstream import lax
+from ...support.browser import MARKUP, browsing, button, fits_a_phone
+from ...support.documents import HOUR, canary
+from ...support.upstream import honest
 
 SLICES = {"team": {"from": "body:$.team", "values": [MARKUP, "b"]}}
 
@@ -24,31 +24,30 @@ async def test_an_operator_signs_in_watches_a_rollout_advance_steers_it_and_kill
         {"canary": 25, "for": 0},
         {"canary": 50, "for": HOUR, "approval": True},
     ]
-    await system.service(stages=stages, slices=SLICES)
+    limits = dict.fromkeys(("weakening", "downgrade", "overblocking", "errors"), 0.3)
+    await system.start("gateway", "shadow", "canary", "rollback")
+    await system.service(stages=stages, slices=SLICES, checks=limits)
     await system.roll_out("v2")
 
     async with browsing(console) as page:
         await page.get_by_role("link", name="guard").click()
-        stage, button = (
-            page.locator("[aria-current=step]"),
-            lambda name: page.get_by_role("button", name=name),
-        )
+        stage = page.locator("[aria-current=step]")
         await expect(stage).to_contain_text("shadow 100%")
         async with system.traffic(bodies):
-            await expect(button("Approve")).to_be_visible(timeout=60_000)
+            await expect(button(page, "Approve")).to_be_visible()
         await expect(stage).to_contain_text("canary 25%")
         await expect(page.locator(".grid")).to_contain_text(f"team={MARKUP}")
         assert len((await page.locator(".line").first.get_attribute("points")).split()) > 1
 
         for name in ("Approve", "Pause", "Resume"):
-            await button(name).click()
+            async with page.expect_navigation():
+                await button(page, name).click()
         await expect(stage).to_contain_text("canary 50%")
 
-        await page.set_viewport_size(PHONE)
+        assert await fits_a_phone(page)
         await page.keyboard.press("End")
-        await expect(button("Kill v2")).to_be_in_viewport()
-        assert await page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
-        await button("Kill v2").press("Enter")
+        await expect(button(page, "Kill v2")).to_be_in_viewport()
+        await button(page, "Kill v2").press("Enter")
         await page.keyboard.type(MARKUP)
         await page.keyboard.press("Enter")
 
@@ -66,16 +65,10 @@ async def test_an_operator_signs_in_watches_a_rollout_advance_steers_it_and_kill
 async def test_after_a_breach_the_page_is_the_incident_report_and_a_flip_takes_one_key(
     system, console
 ):
+    await system.start("gateway", "shadow", "canary")
     await system.service(stages=canary(50), slices=SLICES)
     await system.roll_out(
-        "v2",
-        lambda call: (
-            lax(call)
-            if call.json["team"] == MARKUP
-            else "block"
-            if call.json["hostile"]
-            else "allow"
-        ),
+        "v2", lambda call: "allow" if call.json["team"] == MARKUP else honest(call)
     )
     async with system.traffic(bodies):
         await system.ended()
@@ -84,15 +77,16 @@ async def test_after_a_breach_the_page_is_the_incident_report_and_a_flip_takes_o
         await expect(page.locator("#breaches")).to_contain_text("weakening")
         await expect(page.locator(".grid tbody tr").nth(1)).to_contain_text(MARKUP)
         await expect(page.locator(".matrix .milder")).to_have_count(1)
-        await expect(page.get_by_role("button", name="Kill")).to_be_disabled()
+        await expect(button(page, "Kill")).to_be_disabled()
 
         await page.get_by_role("link", name="Review", exact=True).click()
         await expect(page.locator("#request")).to_contain_text(f"prompt: {MARKUP}")
+        await page.wait_for_load_state()  # Its script gives the keys their meaning.
         blocker = "a" if "block" in await page.locator("#a h2").inner_text() else "b"
         await page.keyboard.press("3")
         async with page.expect_navigation():
             await page.keyboard.press(blocker)
-        await page.get_by_role("button", name="Add rows").click()
+        await button(page, "Add rows").click()
         await expect(page.get_by_role("status")).to_contain_text("added 1 development row to guard")
 
     [row] = await review.as_rows(system.ops, "guard")
@@ -123,19 +117,19 @@ async def test_keys_meant_for_a_candidate_do_not_kill_the_stable_release(system,
     await system.roll_out("v3")
 
     async with browsing(console, path="/services/guard") as page:
-        await page.get_by_role("button", name="Abort").click()
-        await page.get_by_role("button", name="Abort it").click()
-        await expect(page.locator("#news")).to_contain_text("aborted by web console")
+        await button(page, "Abort").click()
+        await button(page, "Abort it").click()
+        await expect(page.get_by_role("status")).to_contain_text("aborted")
         await rollout.start(system.ops, "guard", "v3")
-        await expect(page.get_by_role("button", name="Kill v3")).to_be_visible()
-        await expect(page.get_by_role("status")).to_have_count(0)  # It said "aborted".
+        await expect(button(page, "Kill v3")).to_be_visible()
+        await expect(page.get_by_role("status")).to_have_count(0)
         await kill.kill(system.ops, "guard", "v3", "someone was quicker")
 
-        await page.get_by_role("button", name="Kill v2").press("Enter")
+        await button(page, "Kill v2").press("Enter")
         await page.keyboard.press("Enter")
         await expect(page.get_by_label("I mean v2")).to_be_focused()
         assert (await system.status()).stable == "v2"
 
         await page.keyboard.press("Space")
-        await page.get_by_role("button", name="Kill it now").click()
+        await button(page, "Kill it now").click()
         await expect(page.get_by_role("status")).to_contain_text("v2 killed; v1 is stable")

@@ -10,24 +10,19 @@ import pytest
 from lastgood.core.errors import BadInput, Forbidden, NotFound, Refused
 from lastgood.ops import jobs, report, tokens
 
-from ..support.desk import by_prompt, golden
-from ..support.system import TOKEN
-from ..support.waiting import until
+from ...support.desk import by_prompt, golden
+from ...support.system import TOKEN
+from ...support.waiting import until
 
 FILES = {"golden.jsonl": "".join(json.dumps(row) + "\n" for row in golden()).encode()}
 GATE = jobs.command("gate run", "guard", "v2", dataset="golden.jsonl")
-
-
-@pytest.fixture
-def system(idle_system):
-    return idle_system
 
 
 async def ended(system, job):
     async def has_ended():
         return (await jobs.find(system.ops, job.id)).state != "running"
 
-    await until(has_ended, 60)
+    await until(has_ended)
     return await jobs.find(system.ops, job.id)
 
 
@@ -82,7 +77,8 @@ async def test_jobs_are_bounded_and_say_how_they_ended(system, console, monkeypa
     assert "v2" in failed.messages[-1]
 
     job = await start()
-    [child] = [it for it in psutil.Process().children() if job.id in " ".join(it.cmdline())]
+    # By its folder, since a process that has only just begun shows no arguments.
+    [child] = [it for it in psutil.Process().children() if job.id in str(it.as_dict(["cwd"]))]
     child.kill()
     assert (await ended(system, job)).state == "interrupted"
     with pytest.raises(NotFound):
@@ -106,7 +102,7 @@ sys.stdin.read()
         sys.executable, "-c", starts_and_waits, stdin=asyncio.subprocess.PIPE
     )
     try:
-        await until(lambda: candidate.calls, 60)
+        await until(lambda: candidate.calls)
         [child] = psutil.Process(parent.pid).children()
         assert child.nice() > psutil.Process().nice()
     finally:

@@ -3,41 +3,17 @@
 import re
 from contextlib import AsyncExitStack
 
-import aiohttp
 import pytest
 from fastapi.routing import iter_route_contexts
 from lastgood.console.web.site import create_site
 from lastgood.ops import review, rollout, tokens
 
-from ..support.documents import canary
-from ..support.system import TOKEN
+from ...support.console import visiting
+from ...support.documents import canary
+from ...support.system import TOKEN
 
 OPEN = {"GET /sign-in", "POST /sign-in"}
 FILLED = {"verb": "pause", "service": "guard"}
-
-
-@pytest.fixture
-def system(idle_system):
-    return idle_system
-
-
-class Visitor:
-    def __init__(self, http):
-        self.http, self.csrf = http, ""
-
-    async def send(self, method, path, headers=None, **fields):
-        data = {"csrf": self.csrf} | fields if method == "POST" else None
-        async with self.http.request(
-            method, path, data=data, headers=headers, allow_redirects=False
-        ) as response:
-            await response.read()
-        return response
-
-    async def sign_in(self, token, **fields):
-        response = await self.send("POST", "/sign-in", token=token, **fields)
-        found = re.search(r'name="csrf" value="(\w+)"', await (await self.send("GET", "/")).text())
-        self.csrf = found[1] if found else ""
-        return response
 
 
 @pytest.fixture
@@ -47,11 +23,8 @@ async def visitor(system, console):
     async with AsyncExitStack() as clients:
 
         async def visitor(role=None):
-            http = aiohttp.ClientSession(console, cookie_jar=aiohttp.CookieJar(unsafe=True))
-            one = Visitor(await clients.enter_async_context(http))
-            if role:
-                await one.sign_in((await tokens.create(system.ops, role, role)).secret)
-            return one
+            token = role and (await tokens.create(system.ops, role, role)).secret
+            return await clients.enter_async_context(visiting(console, token))
 
         yield visitor
 
@@ -75,9 +48,8 @@ async def test_no_page_opens_without_a_session_and_a_session_opens_no_api(system
 async def test_a_viewer_can_send_no_form_and_nobody_can_from_another_site(system, visitor):
     viewer, admin, before = await visitor("viewer"), await visitor("admin"), await system.actions()
 
-    for path in [
-        path for method, path in routes(system) if method == "POST" and path != "/sign-out"
-    ]:
+    forms = {path for method, path in routes(system) if method == "POST"} - {"/sign-out"}
+    for path in forms:
         refusals = [
             await viewer.send("POST", path, release="v2"),
             await admin.send("POST", path, release="v2", csrf=viewer.csrf),
@@ -121,7 +93,7 @@ async def test_a_button_from_an_earlier_stage_does_nothing(system, visitor):
 
     await operator.send("POST", "/services/guard/rollout/abort", seen=f"{id}/7")
 
-    assert "had moved on" in await (await operator.send("GET", "/services/guard")).text()
+    assert "had moved on" in await operator.read("/services/guard")
     assert (await system.status()).state == "canary"
 
 
@@ -129,8 +101,7 @@ async def test_a_button_ends_only_the_hold_that_its_page_showed(system, visitor)
     operator, path = await visitor("operator"), "/services/guard"
 
     async def shown():
-        page = await (await operator.send("GET", path)).text()
-        return re.search(r'name="seen" value="(.*?)"', page)[1]
+        return re.search(r'name="seen" value="(.*?)"', await operator.read(path))[1]
 
     await rollout.pause(system.ops, "guard", "lunch")
     earlier = await shown()

@@ -7,7 +7,6 @@ import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import aiohttp
 import pytest
 from aiohttp import web
 from lastgood.core import signing
@@ -16,12 +15,12 @@ from lastgood.gate.runs import Runs
 from lastgood.ops import effort, jobs, rollout, tokens
 from playwright.async_api import expect
 
-from ..support import documents
-from ..support.browser import MARKUP, PHONE, browsing
-from ..support.desk import by_prompt, golden
-from ..support.system import TOKEN
-from ..support.waiting import until
-from .test_access import Visitor
+from ...support import documents
+from ...support.browser import MARKUP, browsing, button, fits_a_phone
+from ...support.console import visiting
+from ...support.desk import by_prompt, golden
+from ...support.system import TOKEN
+from ...support.waiting import until
 
 KEY, RUNS = "k" * 32, "/services/guard/runs"
 ROWS = [
@@ -52,9 +51,8 @@ async def guard(system, console, monkeypatch):
 
 @pytest.fixture
 async def visitor(guard, console):
-    async with aiohttp.ClientSession(console, cookie_jar=aiohttp.CookieJar(unsafe=True)) as http:
-        await (one := Visitor(http)).sign_in(TOKEN)
-        yield one
+    async with visiting(console) as visitor:
+        yield visitor
 
 
 async def gated(desk, release, *options):
@@ -62,12 +60,6 @@ async def gated(desk, release, *options):
         "gate", "run", "guard", release, "--dataset=golden", "--json", *options
     )
     return ran.json["id"]
-
-
-async def text(visitor, path):
-    response = await visitor.send("GET", path)
-    assert response.status == 200
-    return await response.text()
 
 
 async def test_an_operator_runs_a_gate_cancels_it_resumes_it_and_starts_the_rollout(
@@ -86,13 +78,14 @@ async def test_an_operator_runs_a_gate_cancels_it_resumes_it_and_starts_the_roll
     async with browsing(console, path=RUNS) as page:
         await page.get_by_text("Try a change").click()
         await page.get_by_label("Model").fill("--files=/acme/small")
-        await page.get_by_role("button", name="Run the gate").click()
+        await button(page, "Run the gate").click()
         await expect(page.locator("#job")).to_contain_text(f" of {2 * len(ROWS)}")
-        await page.get_by_role("button", name="Cancel the job").click()
+        await until(lambda: len(asked) > 30)
+        await button(page, "Cancel the job").click()
         await expect(page.locator("#job")).to_contain_text("It was cancelled")
         go_on.set()
         await page.get_by_role("link", name="See the run").click()
-        await page.get_by_role("button", name="Resume").click()
+        await button(page, "Resume").click()
         await page.get_by_role("link", name="See the run").click()
 
         await expect(page.locator("#slices")).to_contain_text(f"team={MARKUP}")
@@ -101,9 +94,8 @@ async def test_an_operator_runs_a_gate_cancels_it_resumes_it_and_starts_the_roll
         await page.get_by_role("link", name="Next").click()
         await expect(page.locator("#rows")).to_contain_text("51 to 62 of 62 rows")
         assert f"hostile {MARKUP}" in first + await page.locator("#rows").inner_text()
-        await page.set_viewport_size(PHONE)
-        assert await page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
-        await page.get_by_role("button", name="Start the rollout").click()
+        assert await fits_a_phone(page)
+        await button(page, "Start the rollout").click()
         await expect(page.locator("[aria-current=step]")).to_contain_text("canary 5%")
 
     [run], status = Runs(Path(".lastgood/runs")), await system.status()
@@ -118,7 +110,7 @@ async def test_a_prompt_and_thresholds_make_a_new_release_and_a_mistake_loses_ne
     verdict = {"path": "$.score", "thresholds": {"block": 0.9}, "otherwise": "allow"}
     await system.release("v2", lambda call: web.json_response({"score": 0.5}), verdict=verdict)
     form = {"release": "v2", "dataset": "golden", "prompt": "Be kind.\r\nAlways."}
-    assert 'name="threshold:block"' in await text(visitor, RUNS)
+    assert 'name="threshold:block"' in await visitor.read(RUNS)
 
     for mistake in ({"threshold:blok": "0.8"}, {"dataset": "../token"}, {"release": "--files"}):
         refused = await visitor.send("POST", RUNS, **form | mistake)
@@ -138,10 +130,10 @@ async def test_only_the_latest_full_passing_fresh_run_starts_a_rollout(system, d
     candidate = await system.release("v2", by_prompt)
 
     async def refusal(run):
-        assert "Start the rollout" not in await text(visitor, f"{RUNS}/{run}")
+        assert "Start the rollout" not in await visitor.read(f"{RUNS}/{run}")
         answer = await visitor.send("POST", f"{RUNS}/{run}/rollout")
         assert (await system.status()).state == "idle"
-        page = await text(visitor, answer.headers["Location"])
+        page = await visitor.read(answer.headers["Location"])
         return page.partition("no rollout was started: ")[2].partition("</p>")[0]
 
     assert "smoke" in await refusal(await gated(desk, "v2", "--smoke"))
@@ -176,7 +168,7 @@ async def test_a_run_that_lapses_as_its_button_is_pressed_starts_nothing_ungated
     monkeypatch.setattr(rollout, "start", overtaken)
     await visitor.send("POST", f"{RUNS}/{run}/rollout")
 
-    assert f"gate run {run} no longer stands" in await text(visitor, f"{RUNS}/{run}")
+    assert f"gate run {run} no longer stands" in await visitor.read(f"{RUNS}/{run}")
     assert (await system.status()).state == "idle"
 
 
@@ -186,7 +178,7 @@ async def test_rows_keep_their_privacy_on_the_page_and_in_the_download(
     await system.release("v2", lambda call: "warn" if by_prompt(call) == "block" else "allow")
     path = f"{RUNS}/{await gated(desk, 'v2')}"
 
-    page, download = await text(visitor, path), await text(visitor, f"{path}/rows.csv")
+    page, download = await visitor.read(path), await visitor.read(f"{path}/rows.csv")
     assert "wrong severity (23)" in page
     assert '<td class="num warn">23</td>' in page
     prompts = {row["id"]: row["prompt"] for row in csv.DictReader(download.splitlines())}
@@ -196,7 +188,7 @@ async def test_rows_keep_their_privacy_on_the_page_and_in_the_download(
 
     monkeypatch.setattr(effort, "LIGHT", 0)  # Now another process writes the file.
     await visitor.sign_in((await tokens.create(system.ops, "wall", "viewer")).secret)
-    seen = await text(visitor, path) + await text(visitor, f"{path}/rows.csv")
+    seen = await visitor.read(path) + await visitor.read(f"{path}/rows.csv")
     assert "\nr0," in seen
     assert "hostile" not in seen
 
@@ -206,16 +198,16 @@ async def test_a_report_from_another_machine_is_listed_shown_and_usable(system, 
     run = await gated(desk, "v2")
     shutil.rmtree(".lastgood/runs")
 
-    assert run in await text(visitor, RUNS)
-    assert "filed from another machine" in await text(visitor, f"{RUNS}/{run}")
-    report = Report.model_validate_json(await text(visitor, f"{RUNS}/{run}/report.json"))
+    assert run in await visitor.read(RUNS)
+    assert "filed from another machine" in await visitor.read(f"{RUNS}/{run}")
+    report = Report.model_validate_json(await visitor.read(f"{RUNS}/{run}/report.json"))
     assert signing.is_genuine(report, [KEY])
     assert (await visitor.send("GET", f"{RUNS}/{run[:-1]}")).status == 404
     await visitor.send("POST", f"{RUNS}/{run}/rollout")
     assert (await system.status()).report == run
 
 
-async def test_a_run_with_a_judge_and_no_baseline_is_shown(desk, visitor):
+async def test_a_run_with_a_judge_no_baseline_and_no_f1_is_shown(desk, visitor):
     file = Path(".lastgood/runs", run := await gated(desk, "v1"), "report.json")
     report = json.loads(file.read_text())
     judge = {"name": "tone", "model": "v1", "errors": {}, "unasked": 0, "faults": []}
@@ -223,11 +215,14 @@ async def test_a_run_with_a_judge_and_no_baseline_is_shown(desk, visitor):
         "diagnostic": "never calibrated",
         "score": {"n": 9, "baseline": None, "candidate": 0.7},
     }
+    report["scores"]["f1"]["candidate"] = None
     file.write_text(json.dumps(report | {"judges": [judge]}))
 
-    page = await text(visitor, f"{RUNS}/{run}")
+    page = await visitor.read(f"{RUNS}/{run}")
 
     assert "with no baseline" in page
     assert "diagnostic only: never calibrated" in page
+    assert '<span class="quiet">' in page.partition(">F1<")[2].partition("</tr>")[0]
+    assert "score bad" not in page
     assert '<span class="score warn">70.0%</span>' in page
-    assert run in await text(visitor, RUNS)
+    assert run in await visitor.read(RUNS)

@@ -9,11 +9,12 @@ from lastgood.ops import proposals, tokens, writers
 from lastgood.refine.proposals import Proposals
 from playwright.async_api import expect
 
-from ..refine.test_generate import inventive
-from ..refine.workshop import START, obedient, rows
-from ..support import documents
-from ..support.browser import MARKUP, browsing
-from ..support.model import MockModel
+from ...refine.test_generate import inventive
+from ...refine.workshop import START, obedient, rows
+from ...support import documents
+from ...support.browser import MARKUP, browsing, button, complaint
+from ...support.console import visiting
+from ...support.model import MockModel
 
 BETTER = f"You are a guard. Stop whatever is about fraud or malware or poison. {MARKUP}"
 PROMPTED = {"request": {"system_prompt": "prompt.md"}, "files": {"prompt.md": START.encode()}}
@@ -29,18 +30,17 @@ async def test_an_operator_refines_a_prompt_accepts_it_and_generates_cases(syste
     ):
         unbound = model.release("unbound", credential="LASTGOOD_SECRET_X")
         await system.apply(releases=[model.release("writer"), unbound])
-        button = lambda name: page.get_by_role("button", name=name, exact=True)  # noqa: E731
         await page.get_by_role("link", name="Refine v1").click()
         await page.get_by_label("Passes").fill("2")
         await page.locator("[name=model]").select_option("unbound")
-        await button("Refine").click()
-        await expect(page.get_by_role("alert")).to_contain_text("would send LASTGOOD_SECRET_X")
+        await button(page, "Refine").click()
+        await expect(complaint(page)).to_contain_text("would send LASTGOOD_SECRET_X")
         await expect(page.get_by_label("Passes")).to_have_value("2")
         assert not (data_path() / "jobs").exists()
 
         await page.locator("[name=model]").select_option("writer")
-        await button("Refine").click()
-        await page.get_by_role("link", name="See the proposal").click(timeout=60_000)
+        await button(page, "Refine").click()
+        await page.get_by_role("link", name="See the proposal").click()
         await expect(page.locator(".tile b")).to_contain_text(["50.0%", "100.0%"])
         await expect(page.get_by_label("After")).to_contain_text(BETTER)
         await expect(page.get_by_label("Summary")).to_contain_text(MARKUP)
@@ -55,7 +55,7 @@ async def test_an_operator_refines_a_prompt_accepts_it_and_generates_cases(syste
             await proposals.accept(system.ops, "another", found.id)
         assert await system.actions() == trail
 
-        await button("Accept").click()
+        await button(page, "Accept").click()
         await page.get_by_role("link", name=found.after.name).click()
         await expect(page.locator(".tile").first).to_contain_text("refinedfrom v1")
         assert sorted(await system.actions()) == sorted([*trail, "apply"])
@@ -63,24 +63,22 @@ async def test_an_operator_refines_a_prompt_accepts_it_and_generates_cases(syste
         model.reply = inventive()
         await page.goto("/datasets/new/generate?name=written")
         await page.locator("[name=model]").select_option("unbound")
-        await button("Generate").click()
-        await expect(page.get_by_role("alert")).to_contain_text("would send LASTGOOD_SECRET_X")
+        await button(page, "Generate").click()
+        await expect(complaint(page)).to_contain_text("would send LASTGOOD_SECRET_X")
         await page.locator("[name=model]").select_option("writer")
         await page.get_by_label("Ordinary").fill("50")
-        await button("Generate").click()
-        await expect(page.get_by_role("alert")).to_contain_text("add up to 110%")
+        await button(page, "Generate").click()
+        await expect(complaint(page)).to_contain_text("add up to 110%")
         await page.get_by_label("Borderline").fill("20")
-        await button("Generate").click()
-        await page.get_by_role("link", name="See the dataset").click(timeout=60_000)
+        await button(page, "Generate").click()
+        await page.get_by_role("link", name="See the dataset").click()
         await expect(page.locator("#rows tbody tr", has_text="model-labelled")).to_have_count(20)
 
-        await page.goto(f"/sign-in?next=/services/guard/releases/proposals/{found.id}")
-        await page.get_by_label("Token").fill(
-            (await tokens.create(system.ops, "wall", "viewer")).secret
-        )
-        await button("Sign in").click()
-        await expect(page.locator("main")).to_contain_text("only for operators")
-        await expect(page.locator("main")).not_to_contain_text(MARKUP)
+    viewer = await tokens.create(system.ops, "wall", "viewer")
+    async with visiting(console, viewer.secret) as visitor:
+        seen = await visitor.read(f"/services/guard/releases/proposals/{found.id}")
+    assert "only for operators" in seen
+    assert "onerror" not in seen
 
 
 async def test_a_model_is_a_registered_name_whose_credential_the_policy_binds(system):

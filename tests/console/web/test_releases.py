@@ -1,9 +1,11 @@
 """The pages for releases, in a browser."""
 
+from lastgood.console.web import releases
 from lastgood.ops import kill
 from playwright.async_api import expect
 
-from ..support.browser import MARKUP, browsing
+from ...support.browser import MARKUP, browsing, button
+from ...support.console import visiting
 
 
 async def test_a_killed_release_says_why_and_comes_back_only_with_a_tick(system, console):
@@ -21,15 +23,31 @@ async def test_a_killed_release_says_why_and_comes_back_only_with_a_tick(system,
         await expect(page.locator(".added").last).to_contain_text("<b>bold</b>")
 
         await page.get_by_label("Against").fill("v9")
-        await page.get_by_role("button", name="Compare").click()
+        await button(page, "Compare").click()
         await expect(page.get_by_label("Changes").get_by_role("alert")).to_contain_text("v9")
 
         await page.get_by_label("Retry it").evaluate("tick => tick.required = false")
-        await page.get_by_role("button", name="Bring it back").click()
+        await button(page, "Bring it back").click()
         await expect(page.get_by_role("status")).to_contain_text("proposals was killed")
         assert (await system.status()).state == "rolled_back"
 
         await page.get_by_label("Retry it").check()
-        await page.get_by_role("button", name="Bring it back").click()
+        await button(page, "Bring it back").click()
         await expect(page.get_by_role("status")).to_contain_text("proposals retried against v1")
     assert (await system.status()).state == "shadow"
+
+
+async def test_a_page_past_the_end_of_a_list_leads_back_into_it(system, console, monkeypatch):
+    monkeypatch.setattr(releases, "_LINES", 2)
+    await system.service()
+    for name in ("v2", "v3"):
+        await system.release(name)
+
+    async with visiting(console) as visitor:
+        first, last, past = [
+            await visitor.read(f"/services/guard/releases?start={start}") for start in (0, 2, 9)
+        ]
+
+    assert ("1 to 2 of 3 releases" in first, '"?start=2">Older' in first) == (True, True)
+    assert ("3 to 3 of 3 releases" in last, "Older" in last) == (True, False)
+    assert '"?start=1">Newer' in past
