@@ -112,9 +112,12 @@ async def test_kcat_publishes_an_event_that_is_counted_where_the_policy_allows(s
     )
     await publisher.communicate("\n".join(lines).encode())
 
+    async def two_are_set_aside():
+        return await system.store.rejects.counts() == {"events": 2}
+
+    await until(two_are_set_aside)
     assert (await system.counted(1)).coverage.compared == 1
     assert (await system.status("private")).coverage.eligible == 0
-    assert await until(system.store.rejects.counts) == {"events": 2}
 
 
 async def test_one_user_named_only_in_the_requests_is_capped_too(system):
