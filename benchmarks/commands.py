@@ -30,7 +30,8 @@ _COMMANDS = (
 )
 _PATHS = (
     "/api/v1/services",
-    *("~", "~/verdict", "~/history", "~/plan?rate=50", "~/releases", "~/rollouts"),
+    *("~", "~/history", "~/plan?rate=50", "~/releases", "~/rollouts"),
+    f"~/verdict?release={CANDIDATE}",
     "/metrics",
 )
 """~ is the service's own path."""
