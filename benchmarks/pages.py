@@ -71,7 +71,7 @@ def _pages(gate_run: str, job: str) -> dict[str, str]:
         "a release": f"{_HOME}/releases/{CANDIDATE}",
         "datasets": "/datasets",
         "a dataset": "/datasets/golden",
-        "a dataset, filtered, last rows": f"/datasets/golden?status=active&page={ROWS}",
+        "a dataset, filtered, last rows": f"/datasets/golden?status=active&start={ROWS}",
         "the upload form": "/datasets/new/upload",
     }
 

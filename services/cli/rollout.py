@@ -40,17 +40,18 @@ def start(
     report
         A gate report that was made elsewhere, as in CI.
     """
-    client = console(actor)
+    client, terms = console(actor), {"release": release, "retry": retry}
     if report:
         fields = _report_in(report)
         client.post("services", service, "reports", **fields)
         _check_it_backs(fields, release)
+        terms["report"] = fields["id"]
     try:  # First, while the last rollout's mix of traffic is still the latest.
         forecast = client.get("services", service, "plan")
         outlook = forecast["message"]
     except BadInput:
         forecast, outlook = None, f"For a forecast, run `lastgood plan {service} --rate N`."
-    started = client.post("services", service, "rollout", "start", release=release, retry=retry)
+    started = client.post("services", service, "rollout", "start", **terms)
     say({"message": f"{started['message']}\n{outlook}", "plan": forecast}, as_json)
 
 
@@ -65,7 +66,7 @@ def _report_in(file: Path) -> dict[str, Any]:
 
 
 def _check_it_backs(report: dict[str, Any], release: str) -> None:
-    """Where the policy requires no gate, the rollout would otherwise begin without it."""
+    """The console would refuse these too, without saying which it was."""
     refusal = f"{release} was not started: the gate report, {report['id']},"
     if (about := report["candidate"]["release"]) != release:
         raise Refused(f"{refusal} is about {about}")

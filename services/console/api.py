@@ -26,6 +26,8 @@ class Adoption(Frozen):
 
 class Start(Adoption):
     retry: bool = False
+    report: Name | None = None
+    """The id of a gate run, on which it begins or not at all."""
 
 
 class Remark(Frozen):
@@ -115,7 +117,7 @@ async def adopt(caller: Operator, service: Name, body: Adoption) -> Outcome:
 
 @router.post("/services/{service}/rollout/start")
 async def start(caller: Operator, service: Name, body: Start) -> Outcome:
-    return await rollout.start(caller, service, body.release, retry=body.retry)
+    return await rollout.start(caller, service, body.release, retry=body.retry, report=body.report)
 
 
 @router.post("/services/{service}/rollout/pause")

@@ -23,7 +23,7 @@ _KEEP_ALIVE = 650
 async def run(
     store: Store, bus: Bus, seal: Seal, listener: socket.socket, folder: Path, only: str | None
 ) -> None:
-    with closing(DiskCopy(folder)) as disk:
+    with listener, closing(DiskCopy(folder)) as disk:
         async with edge(store, bus, seal, disk, only) as door, client.Session() as http:
             await _serve(Proxy(door, http, only), listener)
 

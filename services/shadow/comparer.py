@@ -80,6 +80,8 @@ class Comparer:
         if live and live.answer.status == LEFT:
             raise Skip("client_left")
         theirs, ours = self._prepare(exchange, live)
+        # The batch is all parsed before any is sent, since each system call cools the CPU's caches.
+        await asyncio.sleep(0)
         if live is None:
             baseline, candidate = await self._ask_both(theirs, ours, screen)
         elif exchange.by_candidate:

@@ -86,3 +86,16 @@ async def test_a_report_that_is_given_must_back_the_release_though_none_is_requi
         ran = await run("rollout", "start", "guard", release, "--report=held.json")
         assert (ran.code, why in ran.err) == (1, True)
     assert (await run("status", "guard", "--json")).json["state"] == "idle"
+
+
+async def test_a_report_made_against_another_stable_release_starts_nothing(run, desk, monkeypatch):
+    monkeypatch.setenv("LASTGOOD_GATE_KEY", "k" * 32)
+    await desk.both()
+    await desk.gate("--report=passed.json")
+    await desk.release("v3")
+    await run("apply", "guard")
+    await run("adopt", "guard", "v3")
+
+    ran = await run("rollout", "start", "guard", "v2", "--report=passed.json")
+
+    assert (ran.code, "no longer stands" in ran.err) == (1, True)

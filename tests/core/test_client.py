@@ -41,8 +41,9 @@ async def server(*answers, context=None):
             writer.transport.abort()
 
 
-async def call(session, url, method="GET"):
-    async with session.request(method, url, CIMultiDict(), b"", aiohttp.ClientTimeout()) as answer:
+async def call(session, url, method="GET", total=None):
+    timeout = aiohttp.ClientTimeout(total)
+    async with session.request(method, url, CIMultiDict(), b"", timeout) as answer:
         return answer.status, await answer.content.read()
 
 
@@ -95,3 +96,12 @@ async def test_tls_is_verified(tmp_path, monkeypatch):
         monkeypatch.setattr(aiohttp.connector, "_SSL_CONTEXT_VERIFIED", trusting)
         assert [await call(session, url) for _ in range(2)] == [(200, b"ok")] * 2
         assert len(connections) == 1
+
+
+@pytest.mark.parametrize("start", [b"", b"HTTP/1.1 200 OK\r\n\r\nthe first half"])
+async def test_an_answer_that_hangs_ends_at_the_total_and_never_looks_whole(start):
+    async with server(start, OK) as (url, _), Session() as session:
+        with pytest.raises(TimeoutError):
+            await call(session, url, total=0.5)
+
+        assert await call(session, url) == (200, b"ok")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 from lastgood.runtime.listener import listen, url_of
+from lastgood.runtime.local_kafka import free_ports
 
 
 @dataclass
@@ -40,7 +41,6 @@ class Upstream:
     def __init__(self, behaviour=honest):
         self.behaviour = behaviour
         self.calls = []
-        self._port = 0
 
     @property
     def live_calls(self):
@@ -51,6 +51,7 @@ class Upstream:
         return [call for call in self.calls if not call.live]
 
     async def __aenter__(self):
+        [self._port] = free_ports(1)
         await self.start()
         return self
 
@@ -58,9 +59,9 @@ class Upstream:
         await self.stop()
 
     async def start(self):
-        """After `stop`, on the port that it had."""
+        """After `stop`, on the port that it had, which no other test's server can have taken."""
         listener = listen("127.0.0.1", self._port)
-        self.url, self._port = url_of(listener), listener.getsockname()[1]
+        self.url = url_of(listener)
         server = web.Server(self._handle, handler_cancellation=True, auto_decompress=False)
         self._runner = web.ServerRunner(server, shutdown_timeout=0.01)
         await self._runner.setup()

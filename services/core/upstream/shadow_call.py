@@ -1,8 +1,8 @@
 """A call whose answer reaches no client. It can only go to a release's `shadow_upstream`."""
 
-import asyncio
 import time
 from collections.abc import Sequence
+from functools import cache
 from typing import Self
 
 import aiohttp
@@ -20,7 +20,7 @@ from .credentials import authorization
 
 SHADOW_HEADER = "X-Lastgood-Shadow"
 
-_NO_LIMIT = aiohttp.ClientTimeout()
+_within = cache(aiohttp.ClientTimeout)
 
 
 class ShadowCall(Struct, frozen=True, gc=False):
@@ -55,12 +55,9 @@ class ShadowCall(Struct, frozen=True, gc=False):
             return Answer(400, 0)  # As the gateway would have answered.
         began, capture = time.monotonic(), None
         try:
-            async with (
-                asyncio.timeout(self.timeout),
-                session.request(
-                    self.method, self.url, self.headers, self.body, _NO_LIMIT
-                ) as response,
-            ):
+            async with session.request(
+                self.method, self.url, self.headers, self.body, _within(self.timeout)
+            ) as response:
                 capture = Capture(self.api, response, self.body, began, keeps=True)
                 while not (response.content.at_eof() or capture.is_oversize):
                     capture.add(await response.content.readany())
