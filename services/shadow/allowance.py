@@ -19,13 +19,14 @@ class Allowance:
         self._store, self._service = store, policy.service
         self._calls, self._spend = 0, 0.0
         self._pause, self._paused_until = 0.0, 0.0
+        self._outage = Outage("draw on the budget")
 
     async def draw(self, urgent: int, others: int) -> Grant:
         """One call for each exchange. What more they turn out to take is paid with the next."""
         owed = self._calls, self._spend
         self._calls, self._spend = 0, 0.0  # Now, or another draw under way would pay them too.
         draw = partial(self._store.budgets.draw, self._service, self._caps, (urgent, others), owed)
-        return await Outage("draw on the budget").outlast(draw)
+        return await self._outage.outlast(draw)
 
     def owe_call(self) -> None:
         self._calls += 1

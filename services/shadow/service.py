@@ -55,19 +55,20 @@ class Shadow:
         self._revisions: dict[str, int] = {}
         self._unusable: set[str] = set()
         self._refreshing = asyncio.Lock()
+        self._outage = Outage("take up exchanges")
 
     async def handle(self, record: bytes) -> None:
         batch = _decode(self._seal.open(record))
         if batch.version != 1:
             raise BadInput(f"format version {batch.version} is newer than this lastgood")
         attempt = partial(self._store.ledger.claim, batch, secrets.token_hex(8))
-        claim = await Outage("claim exchanges").outlast(attempt)
+        claim = await self._outage.outlast(attempt)
         if not claim.won:
             return
         metrics.EXCHANGES.labels(batch.service).inc(len(batch.exchanges))
         if claim.revision != self._revisions.get(batch.service):
             # The batch is ours now, and a second claim would say that it is someone else's.
-            await Outage("read a rollout").outlast(lambda: self._refresh(batch.service))
+            await self._outage.outlast(lambda: self._refresh(batch.service))
         lane = self._lanes.get(batch.service)
         if lane and lane.rollout == batch.rollout:
             await lane.add(batch.producer, batch.exchanges, claim.now)

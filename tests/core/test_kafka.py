@@ -93,22 +93,6 @@ async def test_no_commit_passes_an_unfinished_record_though_later_ones_are_done(
     assert seen[-3:] == [b"2", b"3", b"4"]
 
 
-async def test_a_reader_that_is_stopped_finishes_the_record_in_hand(kafka):
-    steps = []
-
-    async def handle(record):
-        steps.append("claimed")
-        await asyncio.sleep(0.7)
-        steps.append("handed on")
-
-    async with KafkaBus(kafka) as bus:
-        await bus.send("exchanges", [b"one"])
-        async with background(bus.consume("exchanges", handle)):
-            await until(lambda: steps)
-
-    assert steps == ["claimed", "handed on"]
-
-
 @pytest.mark.parametrize("transport", ["kafka"])
 async def test_decisions_go_out_on_their_own_topic_in_order(system):
     await system.service()

@@ -13,7 +13,7 @@ from ..errors import Unavailable
 from ..outage import Outage
 from ..store import keys
 from ..store.connection import script
-from . import RETENTION, Handler, Topic, at_once, boot_id
+from . import RETENTION, Handler, Topic, at_once, boot_id, finish
 
 _CAPACITY = 128 << 20
 _ABANDONED_SECONDS = 3
@@ -60,9 +60,18 @@ class StreamBus:
                 if "NOGROUP" in str(error) or "UNBLOCKED" in str(error):
                     return
                 raise
-            await asyncio.gather(*(handle(entry[b"record"]) for _, entry in entries))
-            if ids := [entry_id for entry_id, _ in entries]:
-                steps = self._redis.pipeline().xack(stream, self._group, *ids)
-                if topic != "decisions":  # Those are few, and have other readers.
-                    steps.xdel(stream, *ids)
-                await steps.execute()
+            if entries:
+                handling = asyncio.create_task(self._see_to(topic, entries, handle))
+                try:
+                    await asyncio.shield(handling)
+                except asyncio.CancelledError:
+                    await finish([handling])
+                    raise
+
+    async def _see_to(self, topic: Topic, entries: Any, handle: Handler) -> None:
+        await asyncio.gather(*(handle(entry[b"record"]) for _, entry in entries))
+        stream, ids = keys.stream(topic), [entry_id for entry_id, _ in entries]
+        steps = self._redis.pipeline().xack(stream, self._group, *ids)
+        if topic != "decisions":  # Those are few, and have other readers.
+            steps.xdel(stream, *ids)
+        await steps.execute()

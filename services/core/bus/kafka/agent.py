@@ -3,19 +3,16 @@
 import asyncio
 import tempfile
 from collections import deque
-from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 from faust.auth import SASLCredentials, SSLCredentials
 
 from ...errors import Unavailable
-from .. import Handler, Topic, at_once
+from .. import Handler, Topic, at_once, finish
 from .config import KafkaConfig
 from .faust_app import App
 
 _STOP_SECONDS = 5
-_FINISH_SECONDS = 1
 
 
 async def run(config: KafkaConfig, topic: Topic, handle: Handler) -> None:
@@ -33,7 +30,7 @@ async def run(config: KafkaConfig, topic: Topic, handle: Handler) -> None:
                 await asyncio.wait([earlier])
             await stream.ack(event)
 
-        # In tasks of their own: cut short, a handler may never hand on a record that it claimed.
+        # In tasks of their own, which outlive the agent at a stop.
         async def agent(stream: Any) -> None:
             async for event in stream.noack().events():
                 earlier = handling[-1] if handling else None
@@ -51,14 +48,8 @@ async def run(config: KafkaConfig, topic: Topic, handle: Handler) -> None:
             raise Unavailable(f"Faust could not start: {error!r}") from None
         finally:
             await asyncio.wait([asyncio.ensure_future(app.stop())], timeout=_STOP_SECONDS)
-            await _finish(handling)
+            await finish(handling)
         raise Unavailable(f"Faust stopped: {app.crash_reason!r}")
-
-
-async def _finish(handling: Iterable[asyncio.Task[None]]) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_FINISH_SECONDS):
-            await asyncio.gather(*handling, return_exceptions=True)
 
 
 def _app(config: KafkaConfig, topic: Topic, folder: str) -> Any:
