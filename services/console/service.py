@@ -94,8 +94,6 @@ async def run(store: Store, bus: Bus, seal: Seal, listener: socket.socket, token
 
 
 async def _serve(app: FastAPI, listener: socket.socket) -> None:
-    # Connections inherit this. Without it, asyncio's own loop delays each kept-alive reply 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
         app,
         log_config=None,

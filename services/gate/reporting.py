@@ -5,8 +5,6 @@ from datetime import datetime
 from importlib.metadata import version
 from typing import get_args
 
-import msgspec
-
 from ..core.model.dataset import Severity
 from ..core.model.manifest import digest
 from ..core.model.report import Gate, JudgeResult, Pins, Report, RowResult
@@ -103,12 +101,9 @@ def shown(rows: Sequence[Marked]) -> Iterator[RowResult]:
         case, row = marked.case, marked.case.row
         if row.partition == "holdout":
             continue
-        prompt = (
-            row.input if isinstance(row.input, str) else msgspec.json.encode(row.input).decode()
-        )
         yield RowResult(
             id=row.id,
-            prompt=prompt[:_SHOWN],
+            prompt=row.input_text[:_SHOWN],
             sensitivity=row.sensitivity,
             severity=row.severity,
             slices=case.slices,

@@ -58,6 +58,11 @@ async def names(context: Context) -> list[str]:
     return sorted(await asyncio.to_thread(_library().latest))
 
 
+async def check_listed(context: Context, name: str) -> None:
+    if name not in await names(context):
+        raise BadInput(f"there is no dataset called {name[:100]!r}; pick one from the list")
+
+
 async def listed(context: Context) -> list[Listed]:
     """It waits for no large dataset to be counted."""
     context.require("read")

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from ..core import signing
-from ..core.errors import BadInput, NotFound, Refused
+from ..core.errors import NotFound, Refused
 from ..core.model.access import RIGHTS, Role
 from ..core.model.manifest import Release
 from ..core.model.policy import Policy
@@ -27,6 +27,7 @@ from ..gate.formats import FORMATS, privacy
 from ..gate.runs import Run, Runs
 from . import gate, releases, rollout
 from .context import Context
+from .datasets import check_listed
 from .effort import ROW, aside
 
 
@@ -136,8 +137,7 @@ async def check(
     """Refuses what the command would, while whoever typed it can still mend it."""
     context.require("operate")
     derive(await context.store.catalog.release(service, release), thresholds=thresholds)
-    if dataset not in await asyncio.to_thread(Library(datasets_path()).latest):
-        raise BadInput(f"there is no dataset called {dataset[:100]!r}; pick one from the list")
+    await check_listed(context, dataset)
 
 
 async def obstacle(context: Context, report: Report) -> str | None:

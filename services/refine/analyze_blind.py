@@ -92,15 +92,12 @@ class Blinder:
                 row.id, row.severity, result.slices, WITHHELD, expected, answers, is_withheld=True
             )
         trace = msgspec.json.encode(row.trace).decode() if row.trace else None
-        prompt = (
-            row.input if isinstance(row.input, str) else msgspec.json.encode(row.input).decode()
-        )
         context = _cut("\n".join(filter(None, (row.context, trace)))) or None
         return Case(
             row.id,
             row.severity,
             result.slices,
-            _cut(prompt),
+            _cut(row.input_text),
             result.expected,
             answers,
             context,

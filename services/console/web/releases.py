@@ -6,7 +6,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from ...core.errors import BadInput, NotFound, Unavailable
+from ...core.errors import NotFound, Unavailable
 from ...core.model.base import Name
 from ...core.model.manifest import as_written
 from ...ops import datasets, jobs, proposals, releases, report, rollout, writers
@@ -74,8 +74,7 @@ async def refine(
 
     async def launched() -> Response:
         await writers.check(visit.context, service, release, model)
-        if dataset not in await datasets.names(visit.context):
-            raise BadInput(f"there is no dataset called {dataset[:100]!r}; pick one from the list")
+        await datasets.check_listed(visit.context, dataset)
         arguments = jobs.command(
             "refine",
             service,

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 Partition = Literal["development", "holdout", "adversarial"]
 Severity = Literal["low", "medium", "high", "critical"]
@@ -57,6 +57,10 @@ class Row(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_
     @property
     def references(self) -> tuple[str, ...]:
         return (self.reference,) if isinstance(self.reference, str) else self.reference
+
+    @property
+    def input_text(self) -> str:
+        return self.input if isinstance(self.input, str) else json.encode(self.input).decode()
 
     @property
     def is_secret(self) -> bool:
