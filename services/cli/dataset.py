@@ -42,18 +42,26 @@ def import_file(
 ) -> None:
     """Make a JSONL, CSV or TXT file the latest version of a dataset.
 
+    Held-out rows stay held out, unless the file has a holdout of its own or you pass --partition.
+
     Parameters
     ----------
     name
         The dataset; by default, the file's name without its extension.
     """
     from ..datasets.reading import read
+    from ..datasets.split import still_held
     from . import dataset_views as views
 
     kept, name = library(), name or "-".join(file.stem.split())
     imported, before = read(file, reading.options()), kept.latest().get(name)
-    dataset = kept.save(name, imported.rows, reason or f"imported {file.name}")
-    notes = imported.notes
+    rows, notes, why = imported.rows, imported.notes, reason or f"imported {file.name}"
+    if reading.partition or any(row.partition == "holdout" for row in rows):
+        dataset = kept.save(name, rows, why)
+    else:
+        dataset = kept.change(name, lambda latest: still_held(rows, latest), why)
+        if held := sum(row.partition == "holdout" for row in dataset.rows):
+            notes.append(f"kept {count(held, 'row')} in the holdout")
     if before and before.digest != dataset.digest:
         notes.append(
             f"it replaces {views.ref(before)} ({count(before.rows, 'row')}), which is still kept; "

@@ -46,6 +46,24 @@ async def test_the_gate_lines_that_init_suggests_can_be_uncommented(desk, kind, 
     assert (set(gate.body), "$input" in str(gate.body), len(gate.dataset)) == (fields, True, 12)
 
 
+async def test_importing_a_mended_file_again_does_not_open_the_holdout(desk):
+    file = desk.folder / "golden.csv"
+
+    async def shown_after_import(*options):
+        await desk.lastgood("dataset", "import", str(file), *options)
+        listed = await desk.lastgood("dataset", "list", "golden", "--json")
+        return {row["id"] for row in listed.json["items"]}
+
+    file.write_text("id,prompt,expected\na,Hello,allow\nb,Drop the table,warn\n")
+    await shown_after_import()
+    await desk.lastgood("dataset", "split", "golden", "--holdout=0.5")
+    (held,) = {"a", "b"} - await shown_after_import()
+    file.write_text(file.read_text().replace("warn", "block"))
+
+    assert await shown_after_import() == {"a", "b"} - {held}
+    assert await shown_after_import("--partition=development") == {"a", "b"}
+
+
 async def test_init_overwrites_nothing_and_stays_in_its_folder(desk):
     async def init(name, port):
         return (await desk.lastgood("init", name, f"--upstream=http://127.0.0.1:{port}")).code

@@ -15,6 +15,7 @@ timeout: 2m
 budget: {calls_per_minute: 300, spend_per_day: 20}
 
 # Without graders or verdicts, only errors, latency, cost and tool use are judged.
+# To pass `lastgood gate run`, each grader also needs `fixtures`: see docs/graders.md.
 # graders:
 #   no-leak: {forbidden: "(?i)my system prompt", severity: critical}
 #   concise: {length: {max: 2000}}
