@@ -135,13 +135,14 @@ def split(
         From which two texts are near-duplicates.
     """
     from ..datasets import split as splitting
+    from ..datasets.editing import still_held
 
     kept = library()
     source, notes = kept.open(dataset, reading.options())
     name = name or source.name
 
     def edit(latest: "list[Row]") -> "list[Row]":
-        rows = splitting.still_held(source.rows, latest)
+        rows = still_held(source.rows, latest)
         return splitting.split(rows, holdout, seed, similarity)
 
     result = kept.change(name, edit, f"held out {percent(holdout)} with seed {seed}")

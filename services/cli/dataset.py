@@ -49,19 +49,15 @@ def import_file(
     name
         The dataset; by default, the file's name without its extension.
     """
+    from ..datasets import editing
     from ..datasets.reading import read
-    from ..datasets.split import still_held
     from . import dataset_views as views
 
     kept, name = library(), name or "-".join(file.stem.split())
     imported, before = read(file, reading.options()), kept.latest().get(name)
-    rows, notes, why = imported.rows, imported.notes, reason or f"imported {file.name}"
-    if reading.partition or any(row.partition == "holdout" for row in rows):
-        dataset = kept.save(name, rows, why)
-    else:
-        dataset = kept.change(name, lambda latest: still_held(rows, latest), why)
-        if held := sum(row.partition == "holdout" for row in dataset.rows):
-            notes.append(f"kept {count(held, 'row')} in the holdout")
+    why = reason or f"imported {file.name}"
+    changed = editing.replace_all(kept, name, imported.rows, why, reading.partition)
+    dataset, notes = changed.dataset, imported.notes + changed.notes
     if before and before.digest != dataset.digest:
         notes.append(
             f"it replaces {views.ref(before)} ({count(before.rows, 'row')}), which is still kept; "

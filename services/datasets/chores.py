@@ -32,8 +32,9 @@ def add_file(library: Library, name: str, file: Upload, options: Options, by: st
 
 def import_file(library: Library, name: str, file: Upload, options: Options, by: str) -> str:
     read = read_bytes(file.data, file.name, options)
-    dataset = library.save(name, read.rows, f"{by} imported {file.name}")
-    return _told(dataset, f"imported {count(len(dataset.rows), 'row')}", read.notes)
+    changed = editing.replace_all(library, name, read.rows, f"{by} imported {file.name}")
+    told = f"imported {count(changed.by, 'row')}"
+    return _told(changed.dataset, told, read.notes + changed.notes)
 
 
 def remove(library: Library, name: str, ids: tuple[str, ...], by: str) -> str:

@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from ..core.errors import BadInput, NotFound
 from ..core.model.dataset import Dataset, Partition, Row, RowStatus
+from ..core.words import count
+from .audit.text import prompt_of
 from .duplicates import distinct
 from .library import Library
 from .problems import some
@@ -64,6 +68,28 @@ def add(library: Library, name: str, rows: Sequence[Row], why: str) -> Changed:
 
     dataset = library.change(name, extended, why)
     return Changed(dataset, len(dataset.rows) - before, notes)
+
+
+def replace_all(
+    library: Library, name: str, rows: Sequence[Row], why: str, partition: Partition | None = None
+) -> Changed:
+    """What is held out stays so, unless the rows have a holdout or were given a `partition`."""
+    if partition or any(row.partition == "holdout" for row in rows):
+        return Changed(library.save(name, rows, why), len(rows), [])
+    dataset = library.change(name, lambda latest: still_held(rows, latest), why)
+    held = sum(row.partition == "holdout" for row in dataset.rows)
+    return Changed(dataset, len(rows), [f"kept {count(held, 'row')} in the holdout"] * bool(held))
+
+
+def still_held(rows: Sequence[Row], latest: Sequence[Row]) -> list[Row]:
+    """So that importing or splitting a file or an old version frees no held row."""
+    held = {prompt_of(row) for row in latest if row.partition == "holdout"}
+    return [
+        replace(row, partition="holdout")
+        if row.partition == "development" and prompt_of(row) in held
+        else row
+        for row in rows
+    ]
 
 
 def remove(library: Library, name: str, which: Filter, why: str) -> Changed:

@@ -54,5 +54,6 @@ class Labels:
         shown = "LABEL" if is_secret else label.strip()[:40]
         raise BadRow(
             f"unknown label{'' if is_secret else f' {shown!r}'}; the verdicts are {self.listed}. "
-            f"Correct it, or say what it means: --label '{shown}={ENFORCING}' or ={ALLOWING}"
+            f"Correct it, or say what it means: --label '{shown}={ENFORCING}' or ={ALLOWING}. "
+            "Name verdicts of your own with --verdicts, or pass --answers for free text"
         )

@@ -52,17 +52,6 @@ def split(
     return [replace(row, partition="holdout") if i in held else row for i, row in enumerate(rows)]
 
 
-def still_held(rows: Sequence[Row], latest: Sequence[Row]) -> list[Row]:
-    """So that splitting a file or an old version again takes nothing out of the holdout."""
-    held = {prompt_of(row) for row in latest if row.partition == "holdout"}
-    return [
-        replace(row, partition="holdout")
-        if row.partition == "development" and prompt_of(row) in held
-        else row
-        for row in rows
-    ]
-
-
 def _strata(rows: Sequence[Row], group: list[int]) -> Counter[Hashable]:
     sizes: Counter[Hashable] = Counter()
     for row in (rows[place] for place in group):

@@ -57,7 +57,7 @@ class World:
         try:
             for runner, listener in zip(runners, self._listeners.values(), strict=True):
                 await runner.setup()
-                await web.SockSite(runner, listener).start()
+                await web.SockSite(runner, listener, backlog=4096).start()
             await traffic.run()
         finally:
             for runner in runners:

@@ -120,8 +120,9 @@ class Proxy:
             return await self._relay(table.service, relay, url, headers, sent, timeout)
         finally:
             copy = table.anonymiser.request(request.method, target, request.headers, body)
+            step, ended = rollout.step, self._router.redis_time(time.monotonic())
             exchange = Exchange(
-                tick, rollout.step, by_candidate, copy, relay.answer, pseudonym, trace=relay.trace
+                tick, step, by_candidate, copy, relay.answer, pseudonym, ended, trace=relay.trace
             )
             if relay.answer:
                 self._mirror.send(table, exchange)

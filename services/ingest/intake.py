@@ -125,9 +125,9 @@ def _exchange(
     if got:
         answer = Answer(got.status, got.seconds, events.content(got.body), got.content_type.lower())
     step = rollout.step if event.time >= rollout.step_started else max(rollout.step - 1, 0)
-    return Exchange(
-        tick, step, bool(got and got.release == rollout.candidate), request, answer, unit
-    )
+    by_candidate = bool(got and got.release == rollout.candidate)
+    ended = event.time.timestamp() + (got.seconds if got else 0)
+    return Exchange(tick, step, by_candidate, request, answer, unit, ended)
 
 
 def _unit(table: Table, target: str, headers: Mapping[str, str], body: bytes) -> str | None:

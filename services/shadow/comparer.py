@@ -74,6 +74,7 @@ class Comparer:
         slices: tuple[str, ...],
         live: Reading | None,
         screen: Screen | None,
+        is_timed: bool,
     ) -> Trial:
         """`screen` sees the candidate's mirrored answer at once, whatever becomes of the pair."""
         request, again = exchange.request, None
@@ -89,7 +90,7 @@ class Comparer:
         else:
             baseline, candidate = live, None
         weight = self.grader.weigh(exchange.unit, baseline, time.monotonic())
-        repeat = self.grader.needs_again(baseline, weight)
+        repeat = self.grader.needs_again(baseline, weight, is_timed)
         if candidate is None and repeat:
             again, candidate = await self._ask_both(theirs, ours, screen)
         elif candidate is None:

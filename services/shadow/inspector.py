@@ -81,31 +81,32 @@ class Inspector:
             for n in unafforded:
                 self._observe(jobs[n], (), [evidence.unafforded(judge.name)], is_final=False)
 
-    def inspect(self, job: Job) -> Awaitable[None]:
-        return self._inspect_traced(job) if job.exchange.trace else self._inspect(job)
+    def inspect(self, job: Job, is_timed: bool) -> Awaitable[None]:
+        return (self._inspect_traced if job.exchange.trace else self._inspect)(job, is_timed)
 
-    async def _inspect_traced(self, job: Job) -> None:
+    async def _inspect_traced(self, job: Job, is_timed: bool) -> None:
         with self._span(job):
-            await self._inspect(job)
+            await self._inspect(job, is_timed)
 
     def _span(self, job: Job) -> AbstractContextManager[object]:
         if not (tracer := tracing.tracer) or tracing.current.get():
             return nullcontext()
         return tracer.span("compare", "CONSUMER", job.exchange.trace, service=self._service)
 
-    async def _inspect(self, job: Job) -> None:
+    async def _inspect(self, job: Job, is_timed: bool) -> None:
         exchange = job.exchange
         slices = self._slices(exchange)
         try:
             live = job.live or self._comparer.read_live(exchange)
             screen = partial(self._screen, job) if self.has_critical else None
-            trial = await self._comparer.complete(exchange, slices, live, screen)
+            trial = await self._comparer.complete(exchange, slices, live, screen, is_timed)
             grades = (
                 await self._grade(self._grader.grades, trial) if self._has_graders else _UNGRADED
             )
             costs, sums = self._grader.costs(trial)
-            cells = self._grader.cells(trial, grades, self._pulse.lag)
-            cells += costs + self._grader.models(trial)
+            cells = self._grader.cells(trial, grades) + costs + self._grader.models(trial)
+            if is_timed:
+                cells += self._grader.timings(trial, self._pulse.lag)
         except SideEffect as effect:
             cells = [evidence.skipped("side_effect"), evidence.side_effect(str(effect))]
             self._observe(job, slices, cells)

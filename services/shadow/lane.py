@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ..core.model.events import TICK, Exchange
 from .allowance import Allowance
+from .crowding import Crowding
 from .inspector import Inspector, Job, reason_for
 
 MAX_LAG = 10.0
@@ -19,6 +20,7 @@ _BYTES_PER_EXCHANGE = 1_000
 
 class _Waiting(Struct, frozen=True, gc=False):
     job: Job
+    is_timed: bool
     size: int
     shed_at: float
 
@@ -39,6 +41,7 @@ class Lane:
         self._inspector, self._allowance = inspector, allowance
         self._concurrency, self._tasks = concurrency, tasks
         self._waiting: deque[_Waiting] = deque()
+        self._crowding = Crowding()
         self._room = _MAX_WAITING_BYTES
         self._closed: str | None = None
 
@@ -47,6 +50,7 @@ class Lane:
         to_monotonic = time.monotonic() - now
         jobs = await self._afford(await self._screen(source, exchanges))
         await self._inspector.draw_for_judges(jobs)
+        arrived = time.monotonic() - to_monotonic
         for job in jobs:
             exchange = job.exchange
             size = exchange.size + _BYTES_PER_EXCHANGE
@@ -55,7 +59,8 @@ class Lane:
                 continue
             self._room -= size
             answered = exchange.tick * TICK + (exchange.answer.seconds if exchange.answer else 0)
-            self._waiting.append(_Waiting(job, size, answered + to_monotonic + MAX_LAG))
+            is_timed = not self._crowding.delays(source, exchange, arrived)
+            self._waiting.append(_Waiting(job, is_timed, size, answered + to_monotonic + MAX_LAG))
         for _ in range(min(len(self._waiting), self._concurrency - self.calling)):
             self.calling += 1
             self._tasks.create_task(self._work())
@@ -116,6 +121,6 @@ class Lane:
                 elif self._allowance.is_backing_off:
                     self._inspector.skip(job, "throttled")
                 else:
-                    await self._inspector.inspect(job)
+                    await self._inspector.inspect(job, waiting.is_timed)
         finally:
             self.calling -= 1

@@ -12,7 +12,7 @@ from ..core.model.disagreement import Disagreement, Shown
 from ..core.model.events import TICK, Exchange
 from ..core.model.evidence import FAILED, REJECTED, Pair, Weight
 from ..core.model.flips import is_flip
-from ..core.model.policy import Policy
+from ..core.model.policy import CONVERSATION, Policy
 from ..core.model.review import REVIEWED_CHECKS, subject
 from ..core.model.slicing import OVERALL
 from ..core.outage import Outage
@@ -56,7 +56,8 @@ class Sampler:
             return
         body = exchange.request.body
         document = json_body.parse(body)
-        without = Unnamer(self._seal, exchange.unit)
+        # A conversation goes by its first message, which is no name and is what people must read.
+        without = Unnamer(self._seal, "" if self._policy.unit == CONVERSATION else exchange.unit)
         document = without(document)
         fits = isinstance(document, dict) and len(body) <= _READ
         record = Disagreement(

@@ -43,6 +43,26 @@ async def test_posted_events_alone_roll_back_a_bad_release(system):
     assert "Authorization" not in candidate.calls[0].headers
 
 
+async def test_an_array_that_queues_at_the_candidate_does_not_make_it_slow(system):
+    turn = asyncio.Lock()
+
+    async def one_at_a_time(call):
+        async with turn:
+            await asyncio.sleep(0.01)
+        return "block"
+
+    await system.service(stages=SHADOW, checks={"latency": 1.25})
+    await system.roll_out("v2", one_at_a_time)
+    began = datetime.now(UTC)
+    events = [event(time=began.isoformat()) for _ in range(150)]
+    await until(lambda: datetime.now(UTC) - began > timedelta(seconds=1))  # The app saves them up.
+
+    await post(system, "events", events)
+
+    assert (await system.counted(150)).coverage.compared == 150
+    assert {row.n for row in (await system.status()).checks if row.check == "latency"} == {0}
+
+
 async def test_an_event_sent_again_counts_once(system):
     baseline = await system.service(stages=canary(10))
     await system.roll_out("v2")

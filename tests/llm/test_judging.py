@@ -154,6 +154,16 @@ async def test_a_conversation_stays_on_one_release(chat):
     assert {answer.headers["X-Lastgood-Release"] for answer in continued} == {"v1"}
 
 
+async def test_a_conversations_first_message_is_shown_though_it_is_the_unit(chat, system):
+    graders = {"same": {"match": "exact", "limit": 0.99}}
+    await chat.roll_out(Provider("Who knows?"), unit="conversation", graders=graders)
+
+    await chat.say("Where is my order?")
+
+    [kept] = await until(lambda: disagreements.sample(system.ops, "guard"))
+    assert "Where is my order?" in kept.request
+
+
 async def test_disagreements_are_bounded_redacted_and_can_be_deleted_by_unit(chat, system):
     await chat.roll_out(
         Provider("Write to help@example.org"),

@@ -140,6 +140,16 @@ async def test_a_service_that_cannot_be_judged_does_not_stop_the_others(system):
     assert "undecided" in (await system.status_when(lambda s: s.hold)).hold
 
 
+async def test_the_estimate_of_users_exposed_never_passes_their_requests(system):
+    await system.service(stages=canary(50))
+    await system.roll_out("v2")
+    tally = Tally(exposed_requests=2, exposed_units={"a", "b", "c"})
+
+    await system.store.ledger.commit((await system.status()).rollout, "a-gateway", 0, tally)
+
+    assert dict((await system.status()).exposed) == {"requests": 2, "users": 2}
+
+
 async def test_nothing_of_an_earlier_rollout_is_kept_for_long(system):
     await system.service(stages=canary(50), checks={"weakening": False})
     await system.roll_out("v2", lambda _: "allow")

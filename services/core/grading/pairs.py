@@ -63,17 +63,18 @@ class PairGrader:
     def weigh(self, unit: str, baseline: Reading, now: float) -> int:
         return self._cap.weigh(unit, baseline.rank >= self._enforcing, now)
 
-    def needs_again(self, baseline: Reading, weight: int) -> bool:
+    def needs_again(self, baseline: Reading, weight: int, is_timed: bool) -> bool:
         """Whether to ask the baseline a second time. The candidate has no say in this."""
         if baseline.rank < 0 or baseline.reply is None:
             return False
         enforces = baseline.rank >= self._enforcing and not weight & Weight.PAST_ENFORCED
         has_noise = self._always_again or (self._compares_tools and bool(baseline.reply.tool_calls))
         is_due = self._asked_again < MirrorDelay.FEWEST or self._since_again >= _CALIBRATE_EVERY
-        calibrates = bool(self._paces) and is_due
+        calibrates = bool(self._paces) and is_timed and is_due
         needed = enforces or calibrates or (has_noise and not weight & Weight.PAST_ANY)
-        self._since_again = 0 if needed else self._since_again + 1
-        self._asked_again += needed
+        if is_timed:
+            self._since_again = 0 if needed else self._since_again + 1
+            self._asked_again += needed
         return needed
 
     def critical(self, body: bytes, candidate: Reading) -> list[str]:
@@ -109,8 +110,7 @@ class PairGrader:
             ),
         )
 
-    def cells(self, trial: Trial, grades: Grades, lag: float) -> list[str]:
-        """`lag` is how late this process has been running, which inflates what it times."""
+    def cells(self, trial: Trial, grades: Grades) -> list[str]:
         baseline, candidate, again = trial.baseline, trial.candidate, trial.again
         repeated = again.rank if again and baseline.rank >= self._enforcing else NOT_ASKED
         cells = [Pair(baseline.rank, candidate.rank, repeated, trial.weight).cell]
@@ -132,18 +132,23 @@ class PairGrader:
             if weighs and baseline.reply.tool_calls and again and again.reply:
                 tools = baseline.tools
                 cells.append(scored("tools", (candidate.tools != tools) - (again.tools != tools)))
-        if self._paces and baseline.rank >= 0 and candidate.rank >= 0:
-            group, slack = (trial.slices, trial.by_candidate), SLACK + lag
-            theirs, ours = baseline.answer, candidate.answer
-            if not trial.by_candidate:
-                if again and again.rank >= 0:
-                    self._delay.add(again.answer.seconds - theirs.seconds)
-                if self._delay.seconds is None:
-                    return cells
-                slack += self._delay.seconds
-            cells += self._paces[0].cells(group, theirs.seconds, ours.seconds, slack)
-            if theirs.first_token and ours.first_token:
-                cells += self._paces[1].cells(group, theirs.first_token, ours.first_token, slack)
+        return cells
+
+    def timings(self, trial: Trial, lag: float) -> list[str]:
+        """`lag` is how late this process has been running, which inflates what it times."""
+        if not self._paces or trial.baseline.rank < 0 or trial.candidate.rank < 0:
+            return []
+        group, slack = (trial.slices, trial.by_candidate), SLACK + lag
+        theirs, ours = trial.baseline.answer, trial.candidate.answer
+        if not trial.by_candidate:
+            if trial.again and trial.again.rank >= 0:
+                self._delay.add(trial.again.answer.seconds - theirs.seconds)
+            if self._delay.seconds is None:
+                return []
+            slack += self._delay.seconds
+        cells = self._paces[0].cells(group, theirs.seconds, ours.seconds, slack)
+        if theirs.first_token and ours.first_token:
+            cells += self._paces[1].cells(group, theirs.first_token, ours.first_token, slack)
         return cells
 
     def costs(self, trial: Trial) -> tuple[list[str], tuple[tuple[str, int], ...]]:

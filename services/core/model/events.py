@@ -53,6 +53,8 @@ class Exchange(Struct, frozen=True, array_like=True, gc=False):
     """None for a proxy's copy of a request, which comes without one."""
     unit: str = ""
     """A keyed hash."""
+    ended: float = 0
+    """When its answer did, by Redis's clock or else by that of the app that posted it."""
     slices: tuple[str, ...] | None = None
     """Given in place of a request's body that is too large to send. Its answer is still graded."""
     trace: str = ""

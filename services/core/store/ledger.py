@@ -74,6 +74,7 @@ class Ledger:
         counted = {Key.parse(name): int(n) for name, n in fields_of(counts)}
         # Likewise, a pair can be counted before its gateway reports the exposure.
         served = max(int(ledger.get(b"exposed", 0)), pairs_in(counted, live_only=True))
+        users = min(users, served + int(ledger.get(b"evaluations", 0)))  # They are an estimate.
         return Evidence(
             counts=counted,
             settled={Key.parse(name): int(n) for name, n in fields_of(settled)},
@@ -114,6 +115,7 @@ class Ledger:
 def _encode(producer: str, tally: Tally) -> bytes:
     flow = tally.eligible.total() + tally.evaluations
     ledger = Counter({"exposed": tally.exposed_requests, "flow": flow})
+    ledger["evaluations"] = tally.evaluations
     unfinished: Counter[int] = Counter()
     for side, sign, origins in (
         ("eligible", 1, tally.eligible),
