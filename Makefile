@@ -10,7 +10,7 @@ demo-kafka: install
 	@exec $(BIN)/lastgood demo --kafka
 
 test: install
-	$(BIN)/pytest -n 4 --dist worksteal
+	$(BIN)/pytest -n 5 --dist worksteal
 
 # The long form of the crash test: 100,000 requests and longer outages.
 test-faults: install
