@@ -94,9 +94,9 @@ def _lastgood(folder: Path, n: int) -> Usage:
 
 def _afterwards(folder: Path) -> dict[str, Usage]:
     """The commands that read the run just made."""
-    [made] = json.loads(timed([LASTGOOD, "gate", "list", "--json"], folder, {})[1])
+    [made] = (folder / ".lastgood/runs").glob("[0-9]*")
     return {
-        command: timed([LASTGOOD, "gate", command, made["id"]], folder, {}, (0, 1))[0]
+        command: timed([LASTGOOD, "gate", command, made.name], folder, {}, (0, 1))[0]
         for command in ("show", "analyze", "regrade")
     }
 

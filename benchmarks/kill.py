@@ -3,10 +3,8 @@
 import asyncio
 import random
 import subprocess
-import sys
 import time
 from collections.abc import AsyncIterator
-from pathlib import Path
 
 import aiohttp
 from aiohttp import web
@@ -18,11 +16,11 @@ from .clients import Clients
 from .cluster import SERVICES, Cluster, url
 from .figures import Figure, Invalid, percentile
 from .traffic import SERVICE, Requests
+from .whole import LASTGOOD
 
 _GATEWAYS = "gateway", "gateway-2", "gateway-3"
 _RATE, _KILLS, _COMMANDS = 400, 200, 20
 """Requests a second to each gateway, all of which the candidate serves."""
-_LASTGOOD = str(Path(sys.executable).with_name("lastgood"))
 
 
 class _Candidate:
@@ -48,7 +46,7 @@ async def run(broker: LocalKafka) -> AsyncIterator[Figure]:
                 return await response.text()
 
         async def by_command() -> str:
-            command = _LASTGOOD, "kill", SERVICE, "--reason=a benchmark", "--json"
+            command = LASTGOOD, "kill", SERVICE, "--reason=a benchmark", "--json"
             return await asyncio.to_thread(
                 subprocess.check_output, command, env=cluster.env, text=True
             )

@@ -18,8 +18,11 @@ async def count(store: Store, record: bytes) -> None:
     batch = _decode(record)
     if batch.version != 1:
         raise BadInput(f"format version {batch.version} is newer than this lastgood")
-    await store.ledger.commit(batch.rollout, batch.producer, batch.sequence, tally(batch))
-    metrics.OBSERVATIONS.inc(len(batch.observations))
+    commit = store.ledger.commit(batch.rollout, batch.producer, batch.sequence, tally(batch))
+    size = len(batch.observations)
+    del batch  # Many records wait for Redis together, and this is most of each one's memory.
+    await commit
+    metrics.OBSERVATIONS.inc(size)
 
 
 def tally(batch: Observations) -> Tally:
