@@ -1,4 +1,5 @@
 PYTHON ?= python3
+WORKERS ?= 5
 BIN := .venv/bin
 
 .PHONY: demo demo-kafka test test-faults lint bench install constraints
@@ -10,7 +11,7 @@ demo-kafka: install
 	@exec $(BIN)/lastgood demo --kafka
 
 test: install
-	$(BIN)/pytest -n 5 --dist worksteal
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 # The long form of the crash test: 100,000 requests and longer outages.
 test-faults: install

@@ -15,7 +15,7 @@ from redis.exceptions import RedisError
 
 from ..support.certificates import certificate
 from ..support.documents import canary
-from ..support.processes import lastgood, listening
+from ..support.processes import lastgood, listening, strike
 from ..support.system import System
 from ..support.waiting import until
 
@@ -36,8 +36,7 @@ def server(tmp_path):
 
     yield start
     for child in children:
-        child.process.kill()
-        child.process.wait()
+        strike(child, signal.SIGKILL)
 
 
 async def kill_on(url, folder, before_kill=None):
@@ -88,9 +87,7 @@ async def test_a_kill_says_when_a_replica_lags(server, tmp_path, monkeypatch):
     monkeypatch.setattr(fitness, "_WAIT_MS", 50)
     primary, replica = await replicated(server)
 
-    report = await kill_on(
-        primary.url, tmp_path, lambda: replica.child.process.send_signal(signal.SIGSTOP)
-    )
+    report = await kill_on(primary.url, tmp_path, lambda: strike(replica.child, signal.SIGSTOP))
 
     assert "NOT durable: only 0 of 1 replica confirmed it" in report.message
 
@@ -112,7 +109,7 @@ async def test_a_kill_survives_a_failover_through_sentinel(server, tmp_path, mon
         await system.roll_out("v2")
         assert (await system.kill()).message.endswith("durable on 1 replica")
 
-        primary.child.process.kill()
+        strike(primary.child, signal.SIGKILL)
         async with Store.at(sentinel.url) as watcher:
             await once_it_works(lambda: watcher.redis.execute_command("SENTINEL FAILOVER main"))
 

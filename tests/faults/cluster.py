@@ -16,7 +16,7 @@ from lastgood.runtime.embedded import EmbeddedRedis
 from lastgood.runtime.listener import listen, url_of
 
 from ..support.kafka import local_broker
-from ..support.processes import LASTGOOD
+from ..support.processes import LASTGOOD, strike
 from ..support.system import TOKEN
 from ..support.waiting import until
 
@@ -76,7 +76,7 @@ class Cluster:
         await asyncio.to_thread(server.wait_until_ready)
 
     def send(self, name, number):
-        self.children[name].process.send_signal(number)
+        strike(self.children[name], number)
 
     async def end(self, name, number=signal.SIGKILL, timeout=PATIENCE):
         """Returns its exit code."""

@@ -20,6 +20,7 @@ from lastgood.core.bus.kafka.config import KafkaConfig
 from lastgood.core.errors import Unavailable
 
 from ..support.kafka import local_broker
+from ..support.processes import strike
 from ..support.waiting import until
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(180)]
@@ -67,11 +68,11 @@ async def test_a_producer_outlasts_a_frozen_broker_and_leaves_nothing_behind(own
     before = census()
     async with KafkaBus(KafkaConfig(brokers=own_broker.address, partitions=1)) as bus:
         await bus.send("exchanges", [b"before"])
-        own_broker.child.process.send_signal(signal.SIGSTOP)
+        strike(own_broker.child, signal.SIGSTOP)
         for _ in range(2):  # The first fails to deliver, and the second to connect.
             with pytest.raises(Unavailable):
                 await bus.send("exchanges", [b"during"] * 16)
-        own_broker.child.process.send_signal(signal.SIGCONT)
+        strike(own_broker.child, signal.SIGCONT)
         await bus.send("exchanges", [b"after"])
 
     await back_to(before)
@@ -90,9 +91,9 @@ async def test_a_faust_app_that_stops_or_cannot_start_without_its_broker_leaves_
         async with KafkaBus(config) as bus, background(bus.consume("exchanges", handle)):
             await bus.send("exchanges", [b"one"])
             await until(received.__len__)
-            own_broker.child.process.send_signal(blow)
+            strike(own_broker.child, blow)
         await back_to(before)
-        own_broker.child.process.send_signal(signal.SIGCONT)
+        strike(own_broker.child, signal.SIGCONT)
 
     for _ in range(3):
         with pytest.raises(Unavailable):

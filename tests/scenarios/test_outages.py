@@ -10,6 +10,7 @@ from lastgood.gateway import router
 from lastgood.ops import rollout
 
 from ..support.documents import canary
+from ..support.processes import strike
 from ..support.waiting import until
 
 
@@ -57,12 +58,12 @@ async def test_a_gateway_that_cannot_confirm_its_routing_serves_only_stable(syst
     await system.roll_out("v2")
     await serves_only(system, "v2")
 
-    system.redis.child.process.send_signal(signal.SIGSTOP)
+    strike(system.redis.child, signal.SIGSTOP)
     try:
         async with system.traffic() as seen:
             await serves_only(system, "v1")
     finally:
-        system.redis.child.process.send_signal(signal.SIGCONT)
+        strike(system.redis.child, signal.SIGCONT)
 
     assert {status for _, status in seen} == {200}
     await serves_only(system, "v2")

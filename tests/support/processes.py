@@ -73,6 +73,18 @@ class Foreground:
         return err.decode()
 
 
+def strike(child, blow):
+    """Signal a child, and wait until a freeze or a kill has taken hold.
+
+    Sending only queues the signal, and a server's other threads can answer a request meanwhile.
+    """
+    child.process.send_signal(blow)
+    if blow == signal.SIGSTOP:
+        os.waitpid(child.process.pid, os.WUNTRACED)
+    elif blow == signal.SIGKILL:
+        child.process.wait()
+
+
 def _is_alive(process):
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

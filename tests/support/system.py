@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import signal
 from collections import Counter
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
@@ -25,6 +26,7 @@ from lastgood.shadow import service as shadow
 
 from . import documents
 from .kafka import has_reader
+from .processes import strike
 from .upstream import Upstream, honest
 from .waiting import until
 
@@ -85,8 +87,7 @@ class System:
                     await task
 
     def crash_redis(self):
-        self.redis.child.process.kill()
-        self.redis.child.process.wait()
+        strike(self.redis.child, signal.SIGKILL)
 
     def revive_redis(self):
         self.redis.child.start()
