@@ -15,7 +15,7 @@ from ..core.errors import Unavailable
 from ..core.model.alerts import Event, Kind
 from ..core.model.base import origin_of
 from ..core.model.policy import Policy
-from ..core.upstream.credentials import secret_named
+from ..core.upstream.credentials import secret_named, variable
 from .alert import Alert
 
 OWN_LABEL = "lastgood_event"
@@ -65,7 +65,7 @@ async def send(http: aiohttp.ClientSession, target: Target, alert: Alert) -> Non
     except aiohttp.ClientError as error:
         raise Unavailable(f"the call failed with {type(error).__name__}") from None
     except ValueError:
-        raise Unavailable(f"LASTGOOD_SECRET_{target.credential} is malformed") from None
+        raise Unavailable(f"{variable(target.credential)} is malformed") from None
     if not 200 <= status < 300:
         raise Unavailable(f"it answered {status}")
 
@@ -115,7 +115,7 @@ def _pagerduty(target: Target, routing_key: str, alert: Alert, _: datetime) -> R
 def _slack(target: Target, url: str, alert: Alert, _: datetime) -> Request:
     """Only our own link is markup. Slack makes no link, mention or emphasis of plain_text."""
     if origin_of(url) != origin_of(target.url):
-        raise Unavailable(f"LASTGOOD_SECRET_{target.credential} is not a URL at {target.url}")
+        raise Unavailable(f"{variable(target.credential)} is not a URL at {target.url}")
 
     def escaped(text: str) -> str:
         return html.escape(text, quote=False)
@@ -151,7 +151,7 @@ def _webhook(target: Target, secret: str, alert: Alert, now: datetime) -> Reques
     )
     name, sent = f"{alert.id}-{status}", str(int(now.timestamp()))
     if len(key := base64.b64decode(secret.removeprefix("whsec_"), validate=True)) < 24:
-        raise Unavailable(f"LASTGOOD_SECRET_{target.credential} must hold 24 bytes or more")
+        raise Unavailable(f"{variable(target.credential)} must hold 24 bytes or more")
     signature = base64.b64encode(hmac.digest(key, f"{name}.{sent}.{body}".encode(), hashlib.sha256))
     headers = {"Id": name, "Timestamp": sent, "Signature": f"v1,{signature.decode()}"}
     return Request(target.url, body, {f"Webhook-{part}": text for part, text in headers.items()})

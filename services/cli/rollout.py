@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
-from ..core.errors import BadInput, Refused
+from ..core.errors import BadInput
 from .connect import console
 from .options import Actor, Json
 from .output import say
@@ -44,7 +44,6 @@ def start(
     if report:
         fields = _report_in(report)
         client.post("services", service, "reports", **fields)
-        _check_it_backs(fields, release)
         terms["report"] = fields["id"]
     try:  # First, while the last rollout's mix of traffic is still the latest.
         forecast = client.get("services", service, "plan")
@@ -63,17 +62,6 @@ def _report_in(file: Path) -> dict[str, Any]:
         raise BadInput(f"cannot read the report {file}: {why}") from None
     fields.pop("results", None)  # The rows that `--json` adds.
     return fields
-
-
-def _check_it_backs(report: dict[str, Any], release: str) -> None:
-    """The console would refuse these too, without saying which it was."""
-    refusal = f"{release} was not started: the gate report, {report['id']},"
-    if (about := report["candidate"]["release"]) != release:
-        raise Refused(f"{refusal} is about {about}")
-    if not report.get("baseline"):
-        raise Refused(f"{refusal} was made without the baseline")
-    if report["recommendation"] != "promote":
-        raise Refused(f"{refusal} says to hold: {report['why']}")
 
 
 @app.command(sort_key=1)

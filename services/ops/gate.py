@@ -59,16 +59,22 @@ async def file(context: Context, service: str, report: Report) -> Outcome:
     return Outcome(message=f"filed report {report.id} on {name}")
 
 
-async def authority(context: Context, asked: Subject, now: datetime) -> Report | None:
-    """The report that lets a rollout begin. Refuses if the policy requires one and none does."""
+async def authority(
+    context: Context, asked: Subject, now: datetime, named: str | None
+) -> Report | None:
+    """The report that lets a rollout begin. Only if none is named or required may there be none."""
     service, name = asked.policy.service, asked.candidate.name
     report = await context.store.reports.on(service, name)
-    why = admission.why_not(report, asked, signing.server_keys(), now) if report else None
-    if report and not why:
+    if not report:
+        fault = f"gate run {named} is not about it" if named else "it has no gate report"
+    elif named and named != report.id:
+        fault = f"the gate run that stands on it is {report.id}, not {named}"
+    elif why := admission.why_not(report, asked, signing.server_keys(), now):
+        fault = f"its gate report, {report.id}, {why}"
+    else:
         return report
-    if not (asked.policy.gate and asked.policy.gate.required):
+    if not (named or (asked.policy.gate and asked.policy.gate.required)):
         return None
-    fault = f"its gate report, {report.id}, {why}" if report else "it has no gate report"
     raise Refused(
         f"{name} was not started: {fault}.\n"
         f"Run `lastgood gate run {service} {name} --dataset FILE`, or pass --report FILE."

@@ -11,6 +11,7 @@ from ..core.model.audit import Decision
 from ..core.model.state import ServiceState
 from ..core.model.status import Status
 from ..core.store.trends import Moment, Trends
+from ..core.upstream import credentials
 from ..core.words import count
 from . import judging
 from .context import Context
@@ -127,7 +128,7 @@ async def _no_credential(context: Context, at: Situation) -> str | None:
         return None
     names = at.rollout.baseline, at.rollout.candidate
     releases = [await context.store.catalog.release(at.policy.service, name) for name in names]
-    needed = {f"LASTGOOD_SECRET_{name}" for it in releases if (name := it.manifest.credential)}
+    needed = {credentials.variable(name) for it in releases if (name := it.manifest.credential)}
     return (
         f"{count(skipped, 'request')} in this stage could not be compared, since shadow lacks "
         f"{' or '.join(sorted(needed))}; set it there and on the gateway, and restart them"

@@ -35,12 +35,7 @@ async def start(
         baseline = await catalog.release(service, state.stable)
         judges = await judging.judges_of(context.store, policy)
         subject = Subject(policy=policy, baseline=baseline, candidate=candidate, judges=judges)
-        passed = await gate.authority(context, subject, now)
-        if report and not (passed and passed.id == report):
-            raise Refused(
-                f"{release} was not started: gate run {report} no longer stands, since a later "
-                "run, the policy or the stable release has changed things; look at it again"
-            )
+        passed = await gate.authority(context, subject, now, named=report)
         untrusted = standing.untrusted(judges, now)
         await preflight.check(policy, baseline, candidate, judges, untrusted)
         in_force = state.policy

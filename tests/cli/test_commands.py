@@ -82,7 +82,7 @@ async def test_a_report_that_is_given_must_back_the_release_though_none_is_requi
     await run("apply", "guard")
     await run("adopt", "guard", "v1")
 
-    for release, why in (("v2", "says to hold"), ("v3", "is about v2")):
+    for release, why in (("v2", "says to hold"), ("v3", "is not about it")):
         ran = await run("rollout", "start", "guard", release, "--report=held.json")
         assert (ran.code, why in ran.err) == (1, True)
     assert (await run("status", "guard", "--json")).json["state"] == "idle"
@@ -98,4 +98,4 @@ async def test_a_report_made_against_another_stable_release_starts_nothing(run, 
 
     ran = await run("rollout", "start", "guard", "v2", "--report=passed.json")
 
-    assert (ran.code, "no longer stands" in ran.err) == (1, True)
+    assert (ran.code, "not the stable v3" in ran.err) == (1, True)

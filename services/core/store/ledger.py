@@ -114,8 +114,7 @@ class Ledger:
 
 def _encode(producer: str, tally: Tally) -> bytes:
     flow = tally.eligible.total() + tally.evaluations
-    ledger = Counter({"exposed": tally.exposed_requests, "flow": flow})
-    ledger["evaluations"] = tally.evaluations
+    ledger = +Counter(exposed=tally.exposed_requests, evaluations=tally.evaluations, flow=flow)
     unfinished: Counter[int] = Counter()
     for side, sign, origins in (
         ("eligible", 1, tally.eligible),

@@ -27,10 +27,13 @@ def secret_of(release: Release) -> str:
     return secret_named(release.manifest.credential, release.name)
 
 
+def variable(credential: str | None) -> str:
+    return f"LASTGOOD_SECRET_{credential}"
+
+
 def secret_named(credential: str | None, needed_by: str) -> str:
-    variable = f"LASTGOOD_SECRET_{credential}"
-    if not (secret := os.environ.get(variable, "").strip()):
-        raise Unavailable(f"{variable} is not set, and {needed_by} needs it")
+    if not (secret := os.environ.get(variable(credential), "").strip()):
+        raise Unavailable(f"{variable(credential)} is not set, and {needed_by} needs it")
     return secret
 
 

@@ -168,7 +168,7 @@ async def test_a_run_that_lapses_as_its_button_is_pressed_starts_nothing_ungated
     monkeypatch.setattr(rollout, "start", overtaken)
     await visitor.send("POST", f"{RUNS}/{run}/rollout")
 
-    assert f"gate run {run} no longer stands" in await visitor.read(f"{RUNS}/{run}")
+    assert f"{run}, was made under other gates" in await visitor.read(f"{RUNS}/{run}")
     assert (await system.status()).state == "idle"
 
 
