@@ -10,11 +10,12 @@ import pytest
 import uvloop
 from lastgood.core.bus.kafka.config import KafkaConfig
 from lastgood.core.errors import Unavailable
+from lastgood.core.store import connection
 from lastgood.runtime.embedded import EmbeddedRedis
 from lastgood.runtime.local_kafka import LocalKafka
 
 from .support.desk import Desk
-from .support.kafka import local_broker
+from .support.kafka import be_patient, local_broker
 from .support.system import System
 
 _BROKER = pytest.StashKey()
@@ -25,6 +26,12 @@ def clean_environment(monkeypatch):
     for name in os.environ:
         if name.startswith("LASTGOOD_"):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def redis_may_stall(monkeypatch):
+    """Each write waits for the disk, and a crowded machine's must not pass for an outage."""
+    monkeypatch.setattr(connection, "_TIMEOUT", 60)
 
 
 @pytest.fixture
@@ -43,8 +50,9 @@ def broker(request, tmp_path_factory):
 
 
 @pytest.fixture
-def kafka(broker):
+def kafka(broker, monkeypatch):
     """Topics of the test's own."""
+    be_patient(monkeypatch)
     return KafkaConfig(brokers=broker.address, prefix=f"{uuid.uuid4().hex[:8]}.", partitions=2)
 
 

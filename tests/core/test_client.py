@@ -100,7 +100,8 @@ async def test_tls_is_verified(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("start", [b"", b"HTTP/1.1 200 OK\r\n\r\nthe first half"])
 async def test_an_answer_that_hangs_ends_at_the_total_and_never_looks_whole(start):
-    async with server(start, OK) as (url, _), Session() as session:
+    async with server(OK, start, OK) as (url, _), Session() as session:
+        await call(session, url)  # With a connection open, the total cannot end before the request.
         with pytest.raises(TimeoutError):
             await call(session, url, total=0.5)
 

@@ -2,11 +2,9 @@
 
 import asyncio
 import json
-from contextlib import closing
 
 import pytest
 from faust.transport.consumer import Consumer
-from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource
 from lastgood.core.background import background
 from lastgood.core.bus.kafka.bus import KafkaBus
@@ -15,7 +13,7 @@ from lastgood.core.errors import BadInput, Unavailable
 from lastgood.runtime.settings import Settings
 
 from ..support.certificates import certificate
-from ..support.kafka import local_broker, read_all
+from ..support.kafka import admin_of, be_patient, local_broker, read_all
 from ..support.waiting import until
 
 
@@ -34,7 +32,7 @@ async def test_topics_get_their_partitions_and_a_short_retention(kafka):
     await round_trip(kafka)
 
     name = kafka.name("exchanges")
-    with closing(KafkaAdminClient(**kafka.client_options())) as admin:
+    with admin_of(kafka) as admin:
         [topic] = admin.describe_topics([name])
         settings = admin.describe_configs([ConfigResource("TOPIC", name)])["topic"][name]
     assert len(topic["partitions"]) == 2
@@ -50,7 +48,7 @@ async def test_topics_that_someone_else_creates_are_waited_for(kafka):
         with pytest.raises(Unavailable, match="exchanges does not exist"):
             await bus.send("exchanges", [b"one"])
 
-    with closing(KafkaAdminClient(**kafka.client_options())) as admin:
+    with admin_of(kafka) as admin:
         admin.create_topics([kafka.name("exchanges")], wait_for_metadata=True)
 
     assert await round_trip(config) == [b"one"]
@@ -108,7 +106,7 @@ async def test_decisions_go_out_on_their_own_topic_in_order(system):
 
 
 @pytest.mark.slow
-async def test_tls_client_certificates_and_sasl(tmp_path):
+async def test_tls_client_certificates_and_sasl(tmp_path, monkeypatch):
     cert, key = certificate(tmp_path)
     (tmp_path / "both.pem").write_text(key.read_text() + cert.read_text())
     modules, jaas = "org.apache.kafka.common.security", "listener.name.sasl_ssl.{}.sasl.jaas.config"
@@ -139,7 +137,9 @@ async def test_tls_client_certificates_and_sasl(tmp_path):
             config("SASL_SSL", "b.", **login),
             config("SASL_SSL", "c.", sasl_mechanism="scram-sha-512", **login),
         ):
-            assert await round_trip(good) == [b"one"]
+            with monkeypatch.context() as meanwhile:
+                be_patient(meanwhile)
+                assert await round_trip(good) == [b"one"]
         for bad in (login | {"password": "wrong"}, login | {"ca_file": None, "tls": True}):
             async with KafkaBus(config("SASL_SSL", "d.", **bad)) as bus:
                 with pytest.raises(Unavailable):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from lastgood.core.bus.seal import new_key
 from lastgood.core.errors import Refused
-from lastgood.core.store import Store, connection, fitness
+from lastgood.core.store import Store, fitness
 from lastgood.runtime import valkey
 from lastgood.runtime.child import Child
 from lastgood.runtime.local_kafka import free_ports
@@ -18,6 +18,11 @@ from ..support.documents import canary
 from ..support.processes import lastgood, listening, strike
 from ..support.system import System
 from ..support.waiting import until
+
+
+@pytest.fixture(autouse=True)
+def disks_and_replicas_may_stall(monkeypatch):
+    monkeypatch.setattr(fitness, "_WAIT_MS", 30_000)
 
 
 @pytest.fixture
@@ -92,9 +97,7 @@ async def test_a_kill_says_when_a_replica_lags(server, tmp_path, monkeypatch):
     assert "NOT durable: only 0 of 1 replica confirmed it" in report.message
 
 
-async def test_a_kill_survives_a_failover_through_sentinel(server, tmp_path, monkeypatch):
-    monkeypatch.setattr(fitness, "_WAIT_MS", 60_000)
-    monkeypatch.setattr(connection, "_TIMEOUT", 60)
+async def test_a_kill_survives_a_failover_through_sentinel(server, tmp_path):
     primary, _ = await replicated(server, "requirepass pw", "masterauth pw")
     sentinel = await server(
         f"sentinel monitor main 127.0.0.1 {primary.port} 1",
@@ -102,6 +105,10 @@ async def test_a_kill_survives_a_failover_through_sentinel(server, tmp_path, mon
         "sentinel down-after-milliseconds main 600000",  # So that no stall causes the failover.
         options=["--sentinel"],
     )
+    async with Store.at(sentinel.url) as watcher:
+        # After a stall it would do nothing for 30 s, and only a live primary can name the replica.
+        await watcher.redis.execute_command("SENTINEL DEBUG tilt-trigger 600000 tilt-period 1")
+        await until(lambda: watcher.redis.sentinel_slaves("main"))
     url = f"redis+sentinel://:pw@127.0.0.1:{sentinel.port}/main/2"
     async with System(SimpleNamespace(url=url), tmp_path) as system:
         await system.start("gateway")

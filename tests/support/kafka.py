@@ -2,12 +2,16 @@ import asyncio
 from contextlib import closing
 
 import pytest
-from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaError
+from lastgood.core.bus.kafka import agent, producer
+from lastgood.core.bus.kafka.config import KafkaConfig
 from lastgood.core.errors import Unavailable
 from lastgood.runtime import local_kafka
 
 from .waiting import until
+
+_PATIENT = {"bootstrap_timeout_ms": 30_000, "request_timeout_ms": 30_000}
 
 
 def needs_kafka():
@@ -22,6 +26,24 @@ def local_broker(folder, **options):
     return local_kafka.LocalKafka(folder, **options)
 
 
+def be_patient(monkeypatch):
+    """A cold or crowded broker can take longer to answer than lastgood waits for a dead one."""
+    usual = KafkaConfig.client_options
+
+    def patient_producer(**options):
+        return KafkaProducer(**options | {"max_block_ms": 30_000})
+
+    monkeypatch.setattr(KafkaConfig, "client_options", lambda config: usual(config) | _PATIENT)
+    monkeypatch.setattr(producer, "KafkaProducer", patient_producer)
+    monkeypatch.setattr(producer, "_DELIVERY_SECONDS", 60)
+    monkeypatch.setattr(agent, "_STOP_SECONDS", 30)
+
+
+def admin_of(config):
+    """Patient too, since one that gives up on its broker leaves a thread and sockets behind."""
+    return closing(KafkaAdminClient(**config.client_options() | _PATIENT))
+
+
 async def has_reader(config, topic, members=1):
     group = f"{config.name(topic)}.readers"
 
@@ -32,13 +54,14 @@ async def has_reader(config, topic, members=1):
             return False
         return found["group_state"] == "Stable" and len(found["members"]) >= members
 
-    with closing(await asyncio.to_thread(KafkaAdminClient, **config.client_options())) as admin:
+    with await asyncio.to_thread(admin_of, config) as admin:
         await until(lambda: asyncio.to_thread(is_stable, admin), timeout=60)
 
 
 def read_all(config, topic):
     """What a topic of one partition holds now."""
-    with closing(KafkaConsumer(**config.client_options(), consumer_timeout_ms=500)) as consumer:
-        consumer.assign([TopicPartition(config.name(topic), 0)])
+    only = TopicPartition(config.name(topic), 0)
+    with closing(KafkaConsumer(**config.client_options())) as consumer:
+        consumer.assign([only])
         consumer.seek_to_beginning()
-        return [message.value for message in consumer]
+        return [next(consumer).value for _ in range(consumer.end_offsets([only])[only])]

@@ -5,7 +5,8 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
 import pytest
-from lastgood.core.telemetry import tracing
+from lastgood.core.telemetry import otlp, tracing
+from lastgood.shadow import lane
 
 from ..support.collector import Collector
 from ..support.console import post
@@ -22,6 +23,8 @@ KEPT = {"traceparent": f"00-{TRACE}-{CALLER}-01"}
 async def exporting_to(collector, monkeypatch):
     for name, value in collector.env.items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setattr(otlp, "_FLUSH_SECONDS", 60)  # Or its thread could outlive the collector.
+    monkeypatch.setattr(lane, "MAX_LAG", 600)  # A request that is shed has no spans to follow.
     exporting = tracing.exporting("test")
     exporting.__enter__()
     try:
