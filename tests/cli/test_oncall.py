@@ -30,6 +30,8 @@ async def test_a_direct_kill_needs_nothing_but_redis(idle_system, desk, dead_con
     await system.roll_out("v2")
     monkeypatch.setenv("LASTGOOD_URL", dead_console)
     monkeypatch.setenv("LASTGOOD_REDIS_URL", system.redis.url)
+    # The command has a loop of its own, which goes on counting while the gateway's is stalled.
+    monkeypatch.setattr("lastgood.rollback.verify._PATIENCE", 60)
     kill = partial(desk.lastgood, "kill", "guard", "--reason=paged", "--actor=ann")
 
     refused, direct = await kill(), await kill("--direct", "--json")

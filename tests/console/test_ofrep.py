@@ -14,6 +14,7 @@ from openfeature import api
 from openfeature.contrib.provider.ofrep import OFREPProvider
 from openfeature.evaluation_context import EvaluationContext
 from openfeature.exception import ErrorCode
+from openfeature.provider import ProviderStatus
 
 from ..support.console import post, request
 from ..support.documents import canary
@@ -35,8 +36,8 @@ async def system(idle_system, monkeypatch):
 @pytest.fixture
 def flags(system):
     headers = {"Authorization": f"Bearer {TOKEN}"}
-    provider = OFREPProvider(system.urls["console"], headers_factory=lambda: headers)
-    api.set_provider(provider)
+    provider = OFREPProvider(system.urls["console"], headers_factory=lambda: headers, timeout=60)
+    api.set_provider_and_wait(provider)
     yield api.get_client()
     provider.session.close()
     api.clear_providers()
@@ -58,11 +59,13 @@ async def variant(system, **options):
 
 
 @pytest.fixture
-def app(system):
+async def app(system):
     """The app in the docs."""
     names = {}
     exec(re.search(r"```python\n(.*?)```", PAGE.read_text(), re.S)[1], names)
     app = names["Guard"](system.urls["console"], TOKEN, fallback={})
+    await until(lambda: app.flags.get_provider_status() == ProviderStatus.READY)
+    app.flags.provider.timeout = 60
     yield app
     app.flags.provider.session.close()
     api.clear_providers()

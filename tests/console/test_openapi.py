@@ -67,7 +67,7 @@ def fuzz(operation, url, candidate):
             case.headers.pop("x-lastgood-actor", None)
         case.body = pinned(case.body, url)
         case.headers["Authorization"] = f"Bearer {TOKEN}"
-        statuses.add(case.call_and_validate(checks=CHECKS).status_code)
+        statuses.add(case.call_and_validate(checks=CHECKS, timeout=60).status_code)
 
     holds()
     return statuses

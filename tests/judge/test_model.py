@@ -72,7 +72,7 @@ async def test_a_bad_reply_is_an_error_that_quotes_no_text(session, mock, reply,
     with pytest.raises(ModelError) as raised:
         await ask(Model(session, mock.release(), retries=2))
     assert (raised.value.kind, len(mock.calls)) == (kind, calls)
-    assert "4111" not in str(raised.value)
+    assert "4111" not in str(raised.value).replace(mock.url, "")  # Its port may have any digits.
 
 
 async def test_a_rate_limit_is_waited_out_for_as_long_as_it_asks(session, mock):

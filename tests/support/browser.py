@@ -6,6 +6,7 @@ from playwright.async_api import async_playwright, expect
 
 from .processes import program
 from .system import TOKEN
+from .waiting import until
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 _DESKTOP, _PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 844}
@@ -60,4 +61,5 @@ def complaint(page):
 async def fits_a_phone(page):
     await page.wait_for_load_state()  # Its text can be there before its styles are.
     await page.set_viewport_size(_PHONE)
+    await until(lambda: page.evaluate("width => innerWidth == width", _PHONE["width"]))
     return await page.evaluate("document.documentElement.scrollWidth") == _PHONE["width"]

@@ -18,6 +18,10 @@ FILES = {"golden.jsonl": "".join(json.dumps(row) + "\n" for row in golden()).enc
 GATE = jobs.command("gate run", "guard", "v2", dataset="golden.jsonl")
 
 
+async def never(call):
+    await asyncio.Event().wait()
+
+
 async def ended(system, job):
     async def has_ended():
         return (await jobs.find(system.ops, job.id)).state != "running"
@@ -67,18 +71,18 @@ async def test_jobs_are_bounded_and_say_how_they_ended(system, console, monkeypa
     def start(context=system.ops):
         return jobs.start(context, "gate", "a gate", GATE, token=TOKEN, url=console, files=FILES)
 
+    failed = await ended(system, await start())
+    assert (failed.state, failed.exit_code, failed.result) == ("failed", 2, None)
+    assert "v2" in failed.messages[-1]
+
+    await system.release("v2", never)
     job = await start()
     with pytest.raises(Refused, match="running already"):
         await start()
     with pytest.raises(Forbidden):
         await start(replace(system.ops, role="viewer"))
-    failed = await ended(system, job)
-    assert (failed.state, failed.exit_code, failed.result) == ("failed", 2, None)
-    assert "v2" in failed.messages[-1]
-
-    job = await start()
     # By its folder, since a process that has only just begun shows no arguments.
-    [child] = [it for it in psutil.Process().children() if job.id in str(it.as_dict(["cwd"]))]
+    [child] = [it for it in psutil.process_iter(["cwd"]) if job.id in str(it.info)]
     child.kill()
     assert (await ended(system, job)).state == "interrupted"
     with pytest.raises(NotFound):
@@ -86,9 +90,6 @@ async def test_jobs_are_bounded_and_say_how_they_ended(system, console, monkeypa
 
 
 async def test_a_job_is_interrupted_when_its_console_is_killed(system, console):
-    async def never(call):
-        await asyncio.Event().wait()
-
     await system.service(by_prompt)
     candidate = await system.release("v2", never)
     starts_and_waits = f"""
@@ -102,6 +103,7 @@ sys.stdin.read()
         sys.executable, "-c", starts_and_waits, stdin=asyncio.subprocess.PIPE
     )
     try:
+        [job] = await until(lambda: jobs.listed(system.ops))
         await until(lambda: candidate.calls)
         [child] = psutil.Process(parent.pid).children()
         assert child.nice() > psutil.Process().nice()
@@ -109,6 +111,6 @@ sys.stdin.read()
         parent.kill()
         await parent.communicate()
 
-    job = await ended(system, (await jobs.listed(system.ops))[0])
+    job = await ended(system, job)
     assert (job.state, job.is_cancelled) == ("interrupted", False)
     assert f"gate resume {job.progress.step}" in job.messages[-1]

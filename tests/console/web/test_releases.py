@@ -26,8 +26,8 @@ async def test_a_killed_release_says_why_and_comes_back_only_with_a_tick(system,
         await button(page, "Compare").click()
         await expect(page.get_by_label("Changes").get_by_role("alert")).to_contain_text("v9")
 
-        await page.get_by_label("Retry it").evaluate("tick => tick.required = false")
-        await button(page, "Bring it back").click()
+        # This skips the browser's check. A `required` that was removed would return with a refresh.
+        await button(page, "Bring it back").evaluate("button => button.form.submit()")
         await expect(page.get_by_role("status")).to_contain_text("proposals was killed")
         assert (await system.status()).state == "rolled_back"
 

@@ -4,12 +4,15 @@ import asyncio
 import csv
 import json
 import shutil
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import pytest
 from aiohttp import web
 from lastgood.core import signing
+from lastgood.core.errors import Refused
 from lastgood.core.model.report import Report
 from lastgood.gate.runs import Runs
 from lastgood.ops import effort, jobs, rollout, tokens
@@ -37,8 +40,15 @@ async def system(idle_system, desk, monkeypatch):
     desk.rows(ROWS)
     assert (await desk.lastgood("dataset", "import", "golden.jsonl")).code == 0
     yield idle_system
-    for job in await jobs.listed(idle_system.ops, running=True):
-        await jobs.cancel(idle_system.ops, job.id)
+    running = partial(jobs.listed, idle_system.ops, running=True)
+    for job in await running():
+        with suppress(Refused):  # It has just ended by itself.
+            await jobs.cancel(idle_system.ops, job.id)
+
+    async def all_have_ended():
+        return not await running()
+
+    await until(all_have_ended)
 
 
 @pytest.fixture
@@ -90,9 +100,11 @@ async def test_an_operator_runs_a_gate_cancels_it_resumes_it_and_starts_the_roll
 
         await expect(page.locator("#slices")).to_contain_text(f"team={MARKUP}")
         await expect(page.locator("#rows")).to_contain_text("1 to 50 of 62 rows")
+        await page.wait_for_load_state()  # A long table arrives in parts.
         first = await page.locator("#rows").inner_text()
         await page.get_by_role("link", name="Next").click()
         await expect(page.locator("#rows")).to_contain_text("51 to 62 of 62 rows")
+        await page.wait_for_load_state()
         assert f"hostile {MARKUP}" in first + await page.locator("#rows").inner_text()
         assert await fits_a_phone(page)
         await button(page, "Start the rollout").click()
