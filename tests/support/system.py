@@ -47,7 +47,10 @@ class System:
 
     async def __aenter__(self):
         self._cleanup = AsyncExitStack()
-        self.store = await self._cleanup.enter_async_context(Store.at(self.redis.url))
+        url = self.redis.url
+        if url.startswith("unix:"):  # It syncs every write, which takes seconds on a busy disk.
+            url += "?socket_timeout=60&socket_connect_timeout=60"
+        self.store = await self._cleanup.enter_async_context(Store.at(url))
         self.http = await self._cleanup.enter_async_context(aiohttp.ClientSession())
         self.bus = StreamBus(self.store.redis)
         if self.kafka:
@@ -56,8 +59,8 @@ class System:
         return self
 
     async def __aexit__(self, *_):
-        await self.stop(*sorted(self._tasks, key=lambda name: not name.startswith("gateway")))
-        await self._cleanup.aclose()
+        async with self._cleanup:
+            await self.stop(*sorted(self._tasks, key=lambda name: not name.startswith("gateway")))
 
     async def start(self, *names, only=None):
         """A name may carry a suffix, as in gateway-2, to run a second of its kind."""
@@ -66,8 +69,11 @@ class System:
         for name in names:
             if name.startswith("gateway"):
                 await self.services_at(name)
-            elif self.kafka and (topic := _TOPICS.get(name.partition("-")[0])):
-                await has_reader(self.kafka, topic)
+            elif self.kafka and (kind := name.partition("-")[0]) in _TOPICS:
+                await has_reader(self.kafka, _TOPICS[kind], self._running(kind))
+
+    def _running(self, kind):
+        return sum(name.startswith(kind) for name in self._tasks)
 
     def _service(self, name, only):
         kind, parts = name.partition("-")[0], (self.store, self.bus, self.seal)
@@ -162,7 +168,7 @@ class System:
         )
 
     async def in_step(self, service="guard"):
-        running = sum(name.startswith("gateway") for name in self._tasks)
+        running = self._running("gateway")
         await self.status_when(lambda s: sum(g.current for g in s.gateways) == running, service)
         if "console" in self._tasks:
             await until(lambda: self._console_knows(service))
@@ -190,14 +196,20 @@ class System:
 
     @asynccontextmanager
     async def traffic(self, bodies=mixed_traffic, **options):
-        """Steady requests, each from a new user. Yields the count of (release, status)."""
-        seen, numbers = Counter(), itertools.count()
+        """Steady requests, each from a new user. Yields the count of (release, status).
+
+        The last ones are seen through, since a client that leaves is a gap in the evidence.
+        """
+        seen, numbers, flowing = Counter(), itertools.count(), True
 
         async def client():
-            while True:
+            while flowing:
                 answer = await self.ask(body=bodies(next(numbers)), **options)
                 seen[answer.headers.get("X-Lastgood-Release"), answer.status] += 1
                 await asyncio.sleep(0.004)
 
-        async with background(*(client() for _ in range(4))):
+        async with background() as tasks:
+            clients = [tasks.create_task(client()) for _ in range(4)]
             yield seen
+            flowing = False
+            await asyncio.wait(clients)
