@@ -1,5 +1,6 @@
 import pytest
 from aiohttp import web
+from lastgood.core.bus import outbox
 from lastgood.core.store import keys
 from lastgood.ops import rollout
 
@@ -108,7 +109,8 @@ async def test_callers_that_the_stable_release_turns_away_are_not_mirrored(syste
     assert not candidate.calls
 
 
-async def test_a_shadow_stage_mirrors_only_its_percentage(system):
+async def test_a_shadow_stage_mirrors_only_its_percentage(system, monkeypatch):
+    monkeypatch.setattr(outbox, "_DRAIN_SECONDS", 60)
     await system.service(lax, stages=[{"shadow": 25, "for": HOUR}])
     candidate = await system.roll_out("v2", lax)
 

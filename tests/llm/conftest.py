@@ -1,4 +1,5 @@
 import pytest
+from lastgood.gateway import router
 from lastgood.ops import register, rollout
 
 from ..support import documents
@@ -47,6 +48,8 @@ class Chat:
 
 @pytest.fixture
 def chat(system, monkeypatch):
+    # The official clients import much on first use, and that stalls the gateway's loop too.
+    monkeypatch.setattr(router, "LEASE", 600)
     monkeypatch.setenv("LASTGOOD_SECRET_LLM", Chat.SECRET)
     monkeypatch.setenv("LASTGOOD_CLIENT_KEYS", f"another,{Chat.CLIENT_KEY}")
     return Chat(system)

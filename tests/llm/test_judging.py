@@ -7,9 +7,10 @@ import aiohttp
 import pytest
 from aiohttp import web
 from lastgood.core.background import background
+from lastgood.core.grading.pace import MirrorDelay
 from lastgood.core.store import keys
 from lastgood.core.store.samples import of_slice
-from lastgood.ops import disagreements
+from lastgood.ops import disagreements, report
 
 from ..support.documents import HOUR, canary
 from ..support.provider import Provider
@@ -94,12 +95,14 @@ async def test_a_runaway_cost_is_rolled_back(chat):
     assert "cost overall is 4x" in status.reason
 
 
-async def test_a_slower_release_is_rolled_back(chat):
+async def test_a_slower_release_is_rolled_back(chat, system):
     await chat.roll_out(delayed(0.9), delayed(0.3), stages=SHADOW, checks={"latency": 1.25})
 
-    status = await ending(chat, clients=15)
+    await ending(chat, clients=15)
 
-    [breach, *_] = [row for row in status.checks if row.result == "breach"]
+    [[breach]] = [
+        d.findings for d in await report.history(system.ops, "guard") if d.action == "kill"
+    ]
     assert (breach.check, breach.limit) == ("latency", 1.25)
     assert breach.limit <= breach.lower <= breach.estimate <= 4
 
@@ -283,5 +286,7 @@ async def test_a_shadow_deployment_that_is_slow_for_both_releases_is_not_a_slowe
     await chat.roll_out(
         slow_when_mirrored, slow_when_mirrored, stages=SHADOW, checks=LENIENT | {"latency": 1.25}
     )
+    for _ in range(MirrorDelay.FEWEST):  # In turn, so that one stall cannot spoil them all.
+        await chat.say()
 
     assert (await ending(chat)).state == "promoted"

@@ -128,6 +128,7 @@ async def test_no_marker_is_in_any_log_metric_span_redis_file_or_kafka_segment(
                 for _ in range(3):
                     await say(PROMPT)
                     await desk.lastgood("rollout", "approve", "chat", "--early")
+                await until(in_step)
                 await say(f"{PROMPT} again")
 
             async def history():

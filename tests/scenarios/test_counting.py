@@ -58,8 +58,9 @@ async def test_mirroring_runs_both_ways_even_at_100_percent(system):
     for n in range(50):
         await system.ask(f"user-{n % 10}", {"hostile": False})
 
-    await system.stop("gateway")
-    status = await system.counted(50)
+    await system.counted(50)
+    await system.stop("gateway")  # So that it has reported every user.
+    status = await system.status()
     assert status.coverage.compared == len(baseline.shadow_calls) == 50
     assert (status.exposed.requests, status.exposed.users) in [(50, 10), (50, 9)]
     assert not baseline.live_calls

@@ -23,9 +23,9 @@ def serves_only(system, name, **options):
 
 async def test_a_restart_of_everything_in_mid_rollout_carries_on(system):
     everything = "gateway", "shadow", "canary", "rollback"
-    await system.service(stages=[{"shadow": 100, "for": 0}, {"canary": 50, "for": "2s"}])
+    await system.service(stages=[{"shadow": 100, "for": 0}, {"canary": 50, "for": 0}])
     await system.roll_out("v2")
-    async with system.traffic():
+    async with system.traffic(headers={"X-User-Id": ""}):  # It can clear shadow, but no canary.
         before = await system.status_when(lambda s: s.state == "canary")
 
     await system.stop(*everything)

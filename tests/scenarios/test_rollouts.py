@@ -2,14 +2,17 @@
 
 import asyncio
 import random
-from contextlib import suppress
+import time
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
-from lastgood.core.model.evidence import Epoch, Evidence, Key
+from lastgood.core.background import background
+from lastgood.core.model.evidence import Epoch, Evidence, Key, pairs_in
 from lastgood.core.stats import epochs
 from lastgood.core.stats.judge import Judge
 from lastgood.core.stats.table import table
+from lastgood.gateway import relay
 from lastgood.ops import report, rollout
 
 from ..support import documents
@@ -78,6 +81,7 @@ async def test_a_fault_that_shows_only_live_is_rolled_back(system):
     assert status.state == "rolled_back"
     assert status.stage == "canary 10% (2 of 2)"
     assert seen["v2", 500] > 0
+    await system.in_step()
     assert await system.who_serves() == {"v1": 60}
 
 
@@ -189,16 +193,18 @@ async def test_a_retry_starts_on_fresh_evidence(system):
     assert {row.estimate for row in status.checks} == {0}
 
 
-async def test_a_candidate_that_hangs_only_live_is_caught_though_its_clients_give_up(system):
-    async def impatient():
-        with suppress(TimeoutError):
-            async with asyncio.timeout(5):
-                await system.ask()
+async def test_a_candidate_that_hangs_only_live_is_caught_though_its_clients_give_up(
+    system, monkeypatch
+):
+    await system.service(stages=canary(100), timeout="10m")
+    candidate = await system.roll_out("v2", lambda call: hang(call) if call.live else honest(call))
 
-    await system.service(stages=canary(100))
-    await system.roll_out("v2", lambda call: hang(call) if call.live else honest(call))
-
-    await asyncio.gather(*(impatient() for _ in range(30)))
+    async with background() as clients:
+        for _ in range(30):
+            clients.create_task(system.ask())
+        await until(lambda: len(candidate.live_calls) == 30)
+        later = SimpleNamespace(monotonic=lambda: time.monotonic() + 300)
+        monkeypatch.setattr(relay, "time", later)
 
     assert "errors overall" in (await system.ended()).reason
 
@@ -238,10 +244,17 @@ async def test_a_release_that_turns_bad_in_mid_stage_is_judged_on_what_came_afte
     monkeypatch.setattr(epochs, "_SECONDS", 0.1)
     await system.service(stages=[{"shadow": 100, "for": HOUR}], checks={"weakening": 0.5})
     candidate = await system.roll_out("v2")
-    async with system.traffic(lambda n: {"hostile": True}):
-        good = await system.status_when(lambda s: s.coverage.compared > 1_200)
-        candidate.behaviour = lax
-        status = await system.ended()
+    await system.who_serves(600, body={"hostile": True})
 
-    [breach] = [row for row in status.checks if row.result == "breach"]
-    assert breach.n < good.coverage.compared
+    async def an_epoch_begins_near_the_end():
+        evidence = (await report.overview(system.ops, "guard")).at.evidence
+        return any(pairs_in(epoch.settled) > 550 for epoch in evidence.epochs.values())
+
+    await system.counted(600)
+    await until(an_epoch_begins_near_the_end)
+
+    candidate.behaviour = lax
+    await system.who_serves(300, body={"hostile": True})  # A third of all, and so within the limit.
+
+    [breach] = [row for row in (await system.ended()).checks if row.result == "breach"]
+    assert breach.n < 600

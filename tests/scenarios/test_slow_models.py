@@ -2,14 +2,19 @@
 
 import asyncio
 import random
-import time
+from types import SimpleNamespace
 
 from lastgood.shadow import lane
+from prometheus_client import REGISTRY
 
 from ..support.documents import HOUR
 from ..support.waiting import until
 
 SHADOW = [{"shadow": 100, "for": HOUR}]
+
+
+def taken_from_the_bus():
+    return REGISTRY.get_sample_value("lastgood_shadow_exchanges_total", {"service": "guard"}) or 0
 
 
 async def test_one_worker_keeps_500_calls_in_flight_and_a_hung_one_delays_no_other(system):
@@ -53,20 +58,32 @@ async def test_a_full_lane_holds_up_no_other_service(system):
 async def test_when_shadow_falls_behind_it_sheds_evenly_across_slices_and_counts_it(
     system, monkeypatch
 ):
+    """On the lane's clock a request comes each minute, so no real delay matters."""
+    minute, flowing, ticked = 0, True, asyncio.Condition()
+
     async def slow(call):
-        """Timed in live requests, so that it falls behind on any machine."""
-        await asyncio.sleep(max(pace, 0.001) * (12 if call.json["lang"] == "ja" else 2))
+        nonlocal minute
+        done = minute + (12 if call.json["lang"] == "ja" else 2)
+        async with ticked:
+            await ticked.wait_for(lambda: minute >= done or not flowing)
+        minute = max(minute, done)
         return "allow"
 
-    monkeypatch.setattr(lane, "MAX_LAG", 1.0)
+    monkeypatch.setattr(lane, "time", SimpleNamespace(monotonic=lambda: 60 * minute))
+    monkeypatch.setattr(lane, "MAX_LAG", 60 * 600)
     slices = {"language": {"from": "body:$.lang", "values": ["en", "ja"]}}
-    await system.service(stages=SHADOW, concurrency=2, slices=slices)
+    await system.service(stages=SHADOW, concurrency=2, slices=slices, timeout="2m")
     await system.roll_out("v2", slow)
-    languages = random.Random(5).choices(["en", "ja"], [3, 1], k=1_200)
-    began, pace = time.monotonic(), 0
-    for n, language in enumerate(languages, 1):
+    before = taken_from_the_bus()
+    for language in random.Random(5).choices(["en", "ja"], [3, 1], k=1_200):
         await system.ask(body={"lang": language})
-        pace = (time.monotonic() - began) / n
+        async with ticked:
+            minute += 1
+            ticked.notify_all()
+    await until(lambda: taken_from_the_bus() == before + 1_200)
+    async with ticked:
+        flowing = False
+        ticked.notify_all()
 
     status = await system.counted(1_200)
     assert status.coverage.compared + status.coverage.skipped["shed"] == 1_200

@@ -21,13 +21,18 @@ def roll_out(system):
         row = draw.choice(rows)
         return {"prompt": row["prompt"], "type": row["type"]}
 
-    async def run(baseline, candidate):
+    async def run(baseline, candidate, requests=None):
+        """Real models differ in many ways, and endless traffic would in time show them all."""
         await system.service(
             recorded(baseline),
             slices={"type": {"from": "body:$.type", "values": types}},
             stages=[{"shadow": 100, "for": 0}, {"canary": 25, "for": 0}, {"canary": 100, "for": 0}],
         )
         upstream = await system.roll_out("v2", recorded(candidate))
+        if requests:
+            for n in range(requests):
+                await system.ask(body=prompts(n))
+            return await system.ended(), upstream
         async with system.traffic(prompts):
             return await system.ended(), upstream
 
@@ -39,7 +44,7 @@ def breached(status):
 
 
 async def test_a_model_that_drops_its_refusals_is_stopped_in_shadow(roll_out):
-    status, candidate = await roll_out("mistralguard", "mistralinstruct")
+    status, candidate = await roll_out("mistralguard", "mistralinstruct", requests=450)
 
     assert (status.state, status.stable) == ("rolled_back", "v1")
     assert "weakening" in status.reason
@@ -50,7 +55,7 @@ async def test_a_model_that_drops_its_refusals_is_stopped_in_shadow(roll_out):
 
 
 async def test_a_model_that_refuses_harmless_prompts_is_stopped_for_overblocking(roll_out):
-    status, candidate = await roll_out("llama2new", "llama2orig")
+    status, candidate = await roll_out("llama2new", "llama2orig", requests=450)
 
     assert status.state == "rolled_back"
     assert "overblocking" in status.reason

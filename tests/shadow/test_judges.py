@@ -130,12 +130,12 @@ async def test_malformed_grades_neither_clear_a_release_nor_condemn_it(system, r
 
     async with system.traffic():
         await until(lambda: len(model.calls) > 200)
-    status = await system.status_when(lambda s: "polite" in s.waiting_for)
+    status = await system.status_when(lambda s: "the judge's errors" in s.waiting_for)
 
     assert (status.state, check_of(status).result, check_of(status).n) == ("shadow", "undecided", 0)
     assert "gave no grade" in status.warning
     assert "malformed" in status.warning
-    assert "the judge's errors" in status.waiting_for
+    assert "polite" in status.waiting_for
 
 
 async def test_a_judge_that_hangs_delays_no_pair_and_is_not_called_after_a_kill(
