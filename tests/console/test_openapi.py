@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime
 
 import schemathesis
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, given
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
@@ -16,6 +16,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from ..support.documents import canary
+from ..support.seeded import seeded
 from ..support.system import TOKEN
 
 CHECKS = [
@@ -49,14 +50,7 @@ def fuzz(operation, url, candidate):
     statuses = set()
     cases = st.one_of(operation.as_strategy(generation_mode=mode) for mode in GenerationMode)
 
-    @settings(
-        max_examples=EXAMPLES,
-        derandomize=True,
-        database=None,
-        deadline=None,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
-    )
+    @seeded(EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
     @given(cases, st.sampled_from([True, True, False]))
     def holds(case, aim):
         known = {"service": "guard", "key": "guard", "name": "a-token", "release": candidate}

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from itertools import combinations
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from lastgood.core.errors import BadInput, Unavailable
 from lastgood.core.model.bundle import Bundle
@@ -18,6 +18,8 @@ from lastgood.datasets.audit.checks import audit
 from lastgood.datasets.audit.meaning import Encoder, by_meaning
 from lastgood.datasets.audit.text import bare
 from lastgood.datasets.split import split
+
+from ..support.seeded import seeded
 
 LATIN = ["".join(random.Random(n).choices("abcdefghijklmnop", k=3 + n % 5)) for n in range(3_000)]
 HAN = [chr(0x4E00 + n) for n in range(3_000)]
@@ -245,9 +247,7 @@ _ROW = st.builds(
 )
 
 
-@settings(
-    max_examples=30, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
-)
+@seeded(30)
 @given(st.lists(_ROW, max_size=25), st.floats(0.05, 0.95), st.integers(0, 9))
 def test_an_audit_finds_no_overlap_between_the_sides_of_a_split(rows, share, seed):
     result = split(rows, share, seed)

@@ -7,7 +7,7 @@ from typing import get_args
 
 import jsonschema_rs
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from lastgood.core.files.cells import plain, safe
 from lastgood.core.model.dataset import Partition, Provenance, Row, Sensitivity
@@ -17,10 +17,9 @@ from lastgood.datasets.rows import canonical
 from lastgood.datasets.schema import row_schema
 from lastgood.datasets.writing import exported
 
+from ..support.seeded import seeded
+
 PUBLISHED = json.loads((Path(__file__).parents[2] / "docs/dataset.schema.json").read_text())
-SEEDED = settings(
-    max_examples=60, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
-)
 
 ANY = st.text("=+-@'\",;| \t\r\n\0\ufeffaAé{", max_size=5)
 WORDS = ANY.filter(str.strip)
@@ -44,7 +43,7 @@ ROWS = st.builds(
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl"])
-@SEEDED
+@seeded(60)
 @given(rows=st.lists(ROWS, min_size=1, max_size=3))
 def test_an_export_reads_back_as_the_same_rows(form, rows):
     data = exported(rows, form, holdout=True).data
@@ -64,7 +63,7 @@ def test_no_exported_cell_is_a_formula():
         assert record.count(f"'{text}") == 4
 
 
-@SEEDED
+@seeded(60)
 @given(ANY)
 def test_the_guard_against_formulas_can_be_undone(text):
     assert plain(safe(text)) == text
@@ -86,7 +85,7 @@ def test_the_published_schema_is_current():
     assert json.loads(json.dumps(row_schema())) == PUBLISHED, "run `lastgood dataset schema`"
 
 
-@SEEDED
+@seeded(60)
 @given(ROWS)
 def test_the_schema_takes_every_canonical_row(row):
     jsonschema_rs.validate(PUBLISHED, json.loads(canonical(row)))

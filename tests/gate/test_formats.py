@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import HealthCheck, example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 from lastgood.cli import gate_tables
 from lastgood.core.model.manifest import as_written
@@ -30,6 +30,8 @@ from msgspec.structs import replace
 from rich.cells import cell_len
 from rich.console import Console
 
+from ..support.seeded import seeded
+
 NOW = datetime(2027, 1, 4, 12, 30, tzinfo=UTC)
 SCORE = Comparison(n=450, baseline=0.9, candidate=0.72, delta=-0.18, lower=-0.224, upper=-0.135)
 WEAKENING = "28 of 200 rows to enforce (14%) are now allowed, limit 10%"
@@ -38,9 +40,6 @@ names = st.text(min_size=1, max_size=30) | st.lists(
     min_size=1,
     max_size=12,
 ).map("".join)
-seeded = settings(
-    max_examples=40, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
-)
 
 
 def side(release, **changes):
@@ -209,7 +208,7 @@ def test_junit_is_green_for_a_passing_report_although_a_row_failed():
     assert (root.get("failures"), root[0].get("skipped")) == ("0", "1")
 
 
-@seeded
+@seeded(40)
 @given(names)
 @example("\ud800\uffff\x1b")
 def test_junit_is_valid_whatever_an_id_holds(name):
@@ -226,7 +225,7 @@ def test_markdown_leads_with_the_verdict_and_shows_the_figures():
     assert "case-8" not in markdown
 
 
-@seeded
+@seeded(40)
 @given(names)
 @example("[a](https://a.test) @team #12 <img src=x> a@b.test :tada: $x$ ~~a~~")
 @example("a\\|b` @team `")
