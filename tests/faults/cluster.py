@@ -3,9 +3,8 @@
 import asyncio
 import os
 import signal
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack
 
-from kafka import KafkaAdminClient
 from kafka.errors import KafkaError
 from lastgood.console.client import Client
 from lastgood.core.bus.kafka.config import KafkaConfig
@@ -15,7 +14,7 @@ from lastgood.runtime.child import Child, stop
 from lastgood.runtime.embedded import EmbeddedRedis
 from lastgood.runtime.listener import listen, url_of
 
-from ..support.kafka import local_broker
+from ..support.kafka import admin_of, local_broker
 from ..support.processes import LASTGOOD, strike
 from ..support.system import TOKEN
 from ..support.waiting import until
@@ -41,6 +40,7 @@ class Cluster:
             self.store = await cleanup.enter_async_context(Store.at(self.redis.url))
             self.children |= {"kafka": self.broker.child, "redis": self.redis.child}
             cleanup.callback(lambda: stop(self.children.values(), patience=0))
+            await self._spare_the_disk()
             self._cleanup = cleanup.pop_all()
         self.kafka = KafkaConfig(brokers=self.broker.address, partitions=6)
         self._env = os.environ | {
@@ -74,6 +74,11 @@ class Cluster:
         server = {"kafka": self.broker, "redis": self.redis}[name]
         server.child.start()
         await asyncio.to_thread(server.wait_until_ready)
+        await self._spare_the_disk()
+
+    async def _spare_the_disk(self):
+        """A killed process loses no write either way, and a slow sync would be one more outage."""
+        await self.store.redis.config_set("appendfsync", "no")
 
     def send(self, name, number):
         strike(self.children[name], number)
@@ -103,7 +108,7 @@ class Cluster:
         def members(kind):
             group = f"{self.kafka.name(_TOPICS[kind])}.readers"
             try:
-                with closing(KafkaAdminClient(**self.kafka.client_options())) as admin:
+                with admin_of(self.kafka) as admin:
                     found = admin.describe_groups([group])[group]
             except KafkaError:
                 return None

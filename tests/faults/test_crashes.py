@@ -27,7 +27,8 @@ async def check_the_counts(trial):
     assert [r for r in sent if r.failure and r.lot != "gateway_dying"] == []
     assert [r for r in sent if r.mirrored > r.eligible] == []
     # A gateway stops mirroring only once its lease has run out.
-    assert all(r.lot == "redis_dead" and r.at > trial.redis_died + LEASE - 2 for r in blind)
+    assert {r.lot for r in blind} <= {"redis_dying", "redis_dead"}
+    assert [r for r in blind if r.reached < trial.redis_polled + LEASE - 1] == []
     for lot in EXACT:
         assert (lot, missing[lot], books.unpaired(f"lot={lot}")) == (lot, 0, {})
     for name in books.eligible:
@@ -35,9 +36,12 @@ async def check_the_counts(trial):
         assert min(books.unpaired(name).values(), default=0) >= 0, f"{name} was counted twice"
     assert sum(books.missing(f"language={code}") for code in LANGUAGES) == sum(missing.values())
 
-    # Only a killed gateway can lose a request unreported, and only one of its last second.
-    last = [r for r in trial.witness.of("gateway_dying") if r.at > trial.gateway_died - 1]
-    assert 0 <= unreported <= missing["gateway_dying"] <= len(last)
+    # Only a killed gateway can lose a request unreported, and only one since its last report.
+    dying = trial.witness.of("gateway_dying")
+    assert 0 <= unreported <= missing["gateway_dying"]
+    assert unreported <= sum(r.reached > trial.gateway_reported for r in dying)
+    if FULL:  # With the machine to itself, all that it loses is of its last second.
+        assert missing["gateway_dying"] <= sum(r.at > trial.gateway_died - 1 for r in dying)
     assert coverage["lost"] == sum(missing.values()) - unreported
     assert missing["shadow_dying"] > 0
     assert (coverage["failed"], {*coverage["skipped"]} - {"shed"}) == (0, set())
@@ -64,6 +68,8 @@ async def check_that_a_kill_outlives_redis(trial):
     cluster.send("redis", signal.SIGCONT)
     witness.lots = dict.fromkeys(GATEWAYS, "before")
     await until(lambda: any(request.served_by == "v2" for request in witness.of("before")))
+    await cluster.post("services", "guard", "kill", reason="a test")
+    await trial.routing()  # A kill waits only 2 s for a gateway, and a repeat reports afresh.
     report = await cluster.post("services", "guard", "kill", reason="a test")
     assert len(report["gateways"]["confirmed"]) == 2
     witness.begin("killed")

@@ -40,8 +40,9 @@ async def test_the_demo_tells_the_same_story_on_kafka(scratch):
     assert started_in(scratch) == []
 
 
-@pytest.mark.parametrize("moment", ["StorageTool", "kafka.Kafka"])
+@pytest.mark.parametrize("moment", [" kafka.", " kafka.Kafka "], ids=["formatting", "starting"])
 async def test_ctrl_c_while_the_broker_starts_leaves_no_process_and_no_data(scratch, moment):
+    """The first JVM formats the storage. It is brief, so the second also answers to its name."""
     async with foreground("demo", "--kafka", env={"TMPDIR": str(scratch)}) as running:
         await until(lambda: any(moment in line for line in started_in(scratch)))
 

@@ -18,6 +18,7 @@ from lastgood.core.bus.kafka import agent, topics
 from lastgood.core.bus.kafka.bus import KafkaBus
 from lastgood.core.bus.kafka.config import KafkaConfig
 from lastgood.core.errors import Unavailable
+from lastgood.core.outage import Outage
 
 from ..support.kafka import local_broker
 from ..support.processes import strike
@@ -50,6 +51,11 @@ async def back_to(before):
         ) from None
 
 
+async def deliver(bus, record):
+    """As an outbox does. A broker that is new, or that a freeze has fenced, refuses for a while."""
+    await Outage("send").outlast(lambda: bus.send("exchanges", [record]))
+
+
 @pytest.fixture(autouse=True)
 def no_captured_logs():
     """pytest keeps each log record, and with it whatever its traceback refers to."""
@@ -67,13 +73,13 @@ def own_broker(tmp_path):
 async def test_a_producer_outlasts_a_frozen_broker_and_leaves_nothing_behind(own_broker):
     before = census()
     async with KafkaBus(KafkaConfig(brokers=own_broker.address, partitions=1)) as bus:
-        await bus.send("exchanges", [b"before"])
+        await deliver(bus, b"before")
         strike(own_broker.child, signal.SIGSTOP)
         for _ in range(2):  # The first fails to deliver, and the second to connect.
             with pytest.raises(Unavailable):
                 await bus.send("exchanges", [b"during"] * 16)
         strike(own_broker.child, signal.SIGCONT)
-        await bus.send("exchanges", [b"after"])
+        await deliver(bus, b"after")
 
     await back_to(before)
 
@@ -89,7 +95,7 @@ async def test_a_faust_app_that_stops_or_cannot_start_without_its_broker_leaves_
         received = []
         config = config.model_copy(update={"prefix": uuid.uuid4().hex})
         async with KafkaBus(config) as bus, background(bus.consume("exchanges", handle)):
-            await bus.send("exchanges", [b"one"])
+            await deliver(bus, b"one")
             await until(received.__len__)
             strike(own_broker.child, blow)
         await back_to(before)

@@ -6,7 +6,10 @@ import time
 
 import psutil
 from lastgood.core.model.bundle import Bundle
+from lastgood.core.model.events import TICK
 from lastgood.core.model.policy import Checks
+from lastgood.core.store import keys
+from lastgood.core.store.gateways import Heartbeat
 
 from ..support import documents
 from ..support.waiting import until
@@ -36,6 +39,7 @@ POLICY = documents.policy(
     ],
     coverage=0.5,
     timeout=10,
+    blind_after=PATIENCE,
 )
 
 
@@ -69,6 +73,13 @@ class Trial:
             return len(ready) == len(self.gateways) and status
 
         return await until(followed, PATIENCE)
+
+    async def reported_until(self):
+        """The time up to which every gateway, dead or alive, says that it has reported."""
+        beats = map(
+            Heartbeat.model_validate_json, await self.cluster.store.redis.hvals(keys.GATEWAYS)
+        )
+        return min(beat.through + 1 for beat in beats if beat.routes) * TICK
 
     async def stage(self):
         return (await self.cluster.store.services.read("guard")).rollout.stage
@@ -135,8 +146,14 @@ class Trial:
         witness.begin("shadow_dying")
         await self.whole(*EXACT)
         victim = psutil.Process(self.cluster.children["shadow-1"].process.pid)
+
+        def has_a_call_held():
+            """By both ports, since the other worker may use the same one for another server."""
+            ends = {(c.laddr.port, c.raddr.port) for c in victim.net_connections() if c.raddr}
+            return ends & {*witness.held}
+
         witness.gate.clear()
-        await until(lambda: {c.laddr.port for c in victim.net_connections()} & {*witness.held})
+        await until(has_a_call_held)
         victim.kill()
         witness.begin("shadow_dead")
         witness.gate.set()
@@ -160,6 +177,7 @@ class Trial:
         self.gateway_died = time.monotonic()
         del self.witness.lots["gateway-1"]
         await self.cluster.end("gateway-1")
+        self.gateway_reported = await self.reported_until()
         self.cluster.start("gateway-1")
 
         async def is_back():
@@ -199,8 +217,8 @@ class Trial:
     async def kill_redis(self):
         self.witness.begin("redis_dying")
         await self.whole(*EXACT)
+        self.redis_polled = await self.reported_until()
         self.cluster.send("redis", signal.SIGKILL)
-        self.redis_died = time.monotonic()
         self.witness.begin("redis_dead")
         await self.cluster.end("redis")
         await self.requests(7 * RATE if FULL else RATE)  # The longer outlasts a gateway's lease.

@@ -33,6 +33,8 @@ class Sent:
     """A slice for the requests of one moment of the test, which places any loss in time."""
     gateway: str
     at: float
+    reached: float = math.inf
+    """When its live call came, by the wall clock, which is Redis's too."""
     served_by: str | None = None
     """None until its client has the right answer."""
     failure: str | None = None
@@ -61,7 +63,7 @@ class Witness:
         self.lots = {}
         """The gateways in use, each with the lot that its requests now go into."""
         self.gate, self.held = asyncio.Event(), []
-        """Mirrored calls wait while the gate is closed; `held` has their callers' ports."""
+        """Mirrored calls wait while the gate is closed; `held` has both ports of each."""
         self.gate.set()
         self._urls, self._pause = urls, _CLIENTS / rate
 
@@ -88,13 +90,14 @@ class Witness:
     async def _answer(self, release, call):
         request = self.sent[call.json["n"]]
         if call.live:
-            request.live = release
+            request.live, request.reached = release, time.time()
             # A gateway rewrites this header on just the requests that it means to mirror.
             request.eligible = call.headers["Accept-Encoding"] == "identity"
         else:
             request.calls += release != request.live
             if not self.gate.is_set():
-                self.held.append(call.request.transport.get_extra_info("peername")[1])
+                ends = map(call.request.transport.get_extra_info, ("peername", "sockname"))
+                self.held.append(tuple(port for _, port in ends))
                 await self.gate.wait()
         return _VERDICTS[_rank(release, request.n)]
 

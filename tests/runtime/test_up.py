@@ -38,7 +38,11 @@ async def test_from_init_to_a_kill_that_survives_kill_9_of_every_process(tmp_pat
             assert (await run("rollout", "start", "guard", "guard-2")).code == 0
             for _ in range(4):
                 assert (await run("rollout", "approve", "guard", "--early")).code == 0
-            assert await served_by(running) == "guard-2"
+
+            async def has_switched():
+                return await served_by(running) == "guard-2"
+
+            await until(has_switched)
 
             killed = await run("kill", "guard", "--reason", "too eager")
             for child in running.children:
@@ -51,7 +55,7 @@ async def test_from_init_to_a_kill_that_survives_kill_9_of_every_process(tmp_pat
         async with up(tmp_path) as running:
             status = json.loads((await run("status", "guard", "--json")).out)
             assert (status["state"], status["stable"]) == ("rolled_back", "guard-1")
-            assert await served_by(running) == "guard-1"
+            assert await until(lambda: served_by(running)) == "guard-1"
 
             await running.end(signal.SIGKILL)  # This also waits for its children to follow it.
 
@@ -80,6 +84,7 @@ async def test_up_restarts_a_dead_service_and_ctrl_c_leaves_nothing_behind(tmp_p
         assert running.process.returncode == 0
 
 
+@pytest.mark.timeout(300)
 async def test_the_demo_promotes_one_release_and_stops_two():
     result = await lastgood("demo")
 

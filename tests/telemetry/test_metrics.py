@@ -109,6 +109,7 @@ async def test_the_console_of_up_exports_all_that_the_rules_and_the_dashboard_na
         expected = {"killed_releases": 1, "records_set_aside": 1, "shadow_backlog": 0}
         await page_when(console, lambda page: total(page, "alert_deliveries_total"))
         await page_when(console, lambda page: total(page, "gateways", state="current") == 2)
+        await page_when(console, lambda page: total(page, "canary_observations_total") >= 40)
         page = await page_when(console, lambda p: all(total(p, k) == expected[k] for k in expected))
         _, own = await get(f"{gateway}/_lastgood/metrics")
         log = await running.end()
@@ -120,7 +121,6 @@ async def test_the_console_of_up_exports_all_that_the_rules_and_the_dashboard_na
     assert total(page, "rollout_requests", outcome="compared") == 40
     assert total(page, "rollout_skipped_requests", reason="too_large") == 1
     assert total(page, "shadow_call_seconds_count") >= 40
-    assert total(page, "canary_observations_total") >= 40
     assert total(page, "check_limit", check="weakening", slice="all") == 0.1
     [group] = YAML(typ="safe").load(RULES)["groups"]
     expressions = " ".join([*queries(), *(rule["expr"] for rule in group["rules"])])
