@@ -14,7 +14,6 @@ from openfeature import api
 from openfeature.contrib.provider.ofrep import OFREPProvider
 from openfeature.evaluation_context import EvaluationContext
 from openfeature.exception import ErrorCode
-from openfeature.provider import ProviderStatus
 
 from ..support.console import post, request
 from ..support.documents import canary
@@ -59,12 +58,11 @@ async def variant(system, **options):
 
 
 @pytest.fixture
-async def app(system):
+def app(system):
     """The app in the docs."""
     names = {}
     exec(re.search(r"```python\n(.*?)```", PAGE.read_text(), re.S)[1], names)
     app = names["Guard"](system.urls["console"], TOKEN, fallback={})
-    await until(lambda: app.flags.get_provider_status() == ProviderStatus.READY)
     app.flags.provider.timeout = 60
     yield app
     app.flags.provider.session.close()

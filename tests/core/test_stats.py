@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from lastgood.canary.counter import tally
 from lastgood.core.grading.weight import UnitCap
@@ -17,6 +17,7 @@ from lastgood.core.stats.table import table
 
 from ..support import documents
 from ..support.evidence import ALLOW, BLOCK, HEALTHY, WARN, counts, evidence
+from ..support.seeded import seeded
 
 JUDGE = Judge(documents.policy())
 
@@ -105,7 +106,7 @@ RANKS = st.sampled_from([FAILED, ALLOW, WARN, BLOCK])
 PAIRS = st.builds(Pair, RANKS, RANKS, RANKS, st.just(Weight.FULL))
 
 
-@settings(derandomize=True, max_examples=80, deadline=None)
+@seeded(80)
 @given(st.dictionaries(PAIRS, st.integers(1, 3_000), max_size=8))
 def test_bounds_hold_the_estimate_and_agree_with_the_result(pairs):
     for row in rows(evidence(counts(pairs))):
@@ -184,7 +185,7 @@ OBSERVATIONS = st.lists(
 )
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@seeded(40)
 @given(OBSERVATIONS, st.randoms(), st.integers(1, 50))
 def test_order_batching_and_merging_change_nothing(observations, draw, size):
     def judged(batches):

@@ -6,8 +6,11 @@ from pathlib import Path
 import pytest
 from lastgood.core import signing
 from lastgood.core.model.manifest import digest
+from lastgood.core.store.reviews import Reviews
 from lastgood.gateway.disk import DiskCopy
-from lastgood.ops import releases, report, tokens
+from lastgood.judge.calibrations import Calibrations
+from lastgood.ops import jobs, releases, report, tokens
+from lastgood.refine.proposals import Proposals
 from lastgood.rollback.backup import restore_from
 
 
@@ -56,3 +59,24 @@ async def test_a_dataset_and_a_gate_run(desk, stored):
     assert (len(shown.json["results"]), shown.json["recommendation"]) == (60, "promote")
     assert regraded.json["scores"] == shown.json["scores"]
     assert regraded.json["pins"]["dataset"] == listed["pins"]["dataset"]
+
+
+async def test_reviews_and_a_calibration(idle_system, stored):
+    system = idle_system
+    await restore_from(system.store, stored / "under-review.json.gz", "me")
+
+    state = await system.store.services.read("guard")
+    counts = await Reviews(system.store.redis).counts(state.rollout.id)
+    assert (counts["weakening|all"].dealt, counts["weakening|all"].harmless) == (10, 10)
+    filed = await system.store.calibrations.on("guard", "fair")
+    assert filed == Calibrations(stored).on("guard", "fair")
+    assert signing.is_genuine(filed, ["k" * 32])
+
+
+async def test_a_proposal_and_the_job_that_made_it(idle_system, stored):
+    [proposal] = Proposals(stored / "proposals")
+    [job] = await jobs.listed(idle_system.ops)
+
+    assert (proposal.state, proposal.best.accuracy.delta) == ("accepted", 0.5)
+    assert (job.kind, job.state, job.result["id"]) == ("refine", "done", proposal.id)
+    assert digest(proposal.after) == job.result["after"]["digest"]
