@@ -90,7 +90,7 @@ class Comparer:
         else:
             baseline, candidate = live, None
         weight = self.grader.weigh(exchange.unit, baseline, time.monotonic())
-        repeat = self.grader.needs_again(baseline, weight, is_timed)
+        repeat = self.grader.needs_again(baseline, weight, is_timed, exchange.ended)
         if candidate is None and repeat:
             again, candidate = await self._ask_both(theirs, ours, screen)
         elif candidate is None:

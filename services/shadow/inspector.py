@@ -123,7 +123,7 @@ class Inspector:
             for judge in job.judges:
                 if (theirs := trial.baseline.reply) and (ours := trial.candidate.reply):
                     count = partial(self._count_grade, job, trial, judge.name, bool(why))
-                    await judge.hear(trial.body, theirs, ours, count)
+                    judge.hear(trial.body, theirs, ours, count)
 
     async def _count_grade(
         self, job: Job, trial: Trial, judge: str, was_offered: bool, cell: str

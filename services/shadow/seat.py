@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 Count = Callable[[str], Awaitable[None]]
 """Takes the cell that a pair is counted in."""
 
-_AT_ONCE, _MOST_WAITING = 16, 64
+_AT_ONCE = 16
 """Pairs, for one judge on one worker."""
 _RETRIES = 2
 _OUTCOMES = {"first": 1, "tie": 0, "second": -1}
@@ -76,12 +76,10 @@ class Seat:
         self._calls_paid, self._spend_paid = self._calls_paid - calls, self._spend_paid - spend
         return [], []
 
-    async def hear(self, body: bytes, baseline: Reply, candidate: Reply, count: Count) -> None:
-        """Returns at once, and counts the pair when it has been graded."""
+    def hear(self, body: bytes, baseline: Reply, candidate: Reply, count: Count) -> None:
+        """Counts the pair once it is graded. It may have to wait: one turned away would count
+        against the candidate, and `draw` takes no more until there is room."""
         if self._is_closed:
-            return
-        if len(self._pending) >= _MOST_WAITING:
-            await count(evidence.ungraded(self.name, "overloaded"))
             return
         task = self._tasks.create_task(self._hear(body, baseline, candidate, count))
         self._pending.add(task)

@@ -140,3 +140,13 @@ def test_one_stalled_live_call_never_hides_that_mirrored_ones_are_slower(stalled
         assert delay.seconds is None or delay.seconds >= 0.3
 
     assert delay.seconds == pytest.approx(0.45)
+
+
+def test_the_first_measurements_of_a_delay_come_from_calls_that_did_not_overlap():
+    delay = MirrorDelay()
+
+    stalled_together = [delay.measures(n / 100, 2, anyway=False) for n in range(8)]
+    in_turn = [delay.measures(n, n + 0.5, anyway=False) for n in range(2, 10)]
+
+    assert stalled_together == [True] + [False] * 7
+    assert in_turn == [True] * 4 + [False] * 4

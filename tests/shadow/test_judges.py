@@ -7,9 +7,12 @@ from aiohttp import web
 from lastgood.core.errors import Refused
 from lastgood.core.model.audit import Decision
 from lastgood.core.model.events import Observations
+from lastgood.core.model.evidence import scored
 from lastgood.core.model.judges import JudgeSpec
+from lastgood.core.protocols.base import Reply
 from lastgood.ops import disagreements, plan, register, report, rollout
 from lastgood.shadow import emitter
+from lastgood.shadow.seat import Seat
 from msgspec import msgpack
 
 from ..support import documents
@@ -233,3 +236,17 @@ async def test_the_plan_waits_only_for_a_trusted_judge(system, model):
     bound = await plan.plan(system.ops, "guard", rate=10)
 
     assert bound.seconds_to_promote > 10 * without.seconds_to_promote
+
+
+async def test_pairs_that_come_in_a_burst_wait_their_turn_and_are_all_graded():
+    policy, same, cells = documents.policy(judges={"polite": RUBRIC}), Reply({}, "hello"), []
+
+    async def count(cell):
+        cells.append(cell)
+
+    async with asyncio.TaskGroup() as tasks:
+        judge = Seat("polite", policy, store=None, session=None, tasks=tasks)
+        for _ in range(256):
+            judge.hear(b"{}", same, same, count)
+
+    assert cells == [scored("polite", 0)] * 256

@@ -47,10 +47,7 @@ class System:
 
     async def __aenter__(self):
         self._cleanup = AsyncExitStack()
-        url = self.redis.url
-        if url.startswith("unix:"):  # It syncs every write, which takes seconds on a busy disk.
-            url += "?socket_timeout=60&socket_connect_timeout=60"
-        self.store = await self._cleanup.enter_async_context(Store.at(url))
+        self.store = await self._cleanup.enter_async_context(Store.at(self.redis.url))
         self.http = await self._cleanup.enter_async_context(aiohttp.ClientSession())
         self.bus = StreamBus(self.store.redis)
         if self.kafka:

@@ -67,11 +67,24 @@ class MirrorDelay:
 
     FEWEST = 5
     """Measurements. Among fewer, one stalled live call would hide a delay."""
+    EVERY = 30
+    """Pairs, once it has the fewest."""
 
     def __init__(self) -> None:
         self.seconds: float | None = None
         """None until it has been measured."""
         self._recent: deque[float] = deque(maxlen=9)
+        self._asked, self._passed, self._measured_until = 0, 0, 0.0
+
+    def measures(self, began: float, ended: float, *, anyway: bool) -> bool:
+        """Whether to mirror to the baseline a call that it served live between these times."""
+        # One stall slows every call under way, so the first that it asks for must not overlap.
+        is_early = self._asked < self.FEWEST and began >= self._measured_until
+        if anyway or is_early or self._passed >= self.EVERY:
+            self._asked, self._passed, self._measured_until = self._asked + 1, 0, ended
+            return True
+        self._passed += 1
+        return False
 
     def add(self, longer_by: float) -> None:
         self._recent.append(longer_by)

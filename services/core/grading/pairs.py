@@ -20,7 +20,6 @@ from .graders import Sample
 from .pace import SLACK, MirrorDelay, Pace
 from .weight import UnitCap
 
-_CALIBRATE_EVERY = 30
 _MAX_MODELS = 20
 
 
@@ -56,25 +55,22 @@ class PairGrader:
         ceilings = (price.of(billing.LONG_ANSWER, billing.LONG_ANSWER) for price in prices)
         self._ceiling = policy.cost_ceiling or max(ceilings, default=0) or 1
         self._is_llm = speaks_llm(policy)
-        self._delay, self._since_again, self._asked_again = MirrorDelay(), 0, 0
+        self._delay = MirrorDelay()
         self._cap = UnitCap(policy.unit_cap)
         self._models: set[str] = set()
 
     def weigh(self, unit: str, baseline: Reading, now: float) -> int:
         return self._cap.weigh(unit, baseline.rank >= self._enforcing, now)
 
-    def needs_again(self, baseline: Reading, weight: int, is_timed: bool) -> bool:
+    def needs_again(self, baseline: Reading, weight: int, is_timed: bool, ended: float) -> bool:
         """Whether to ask the baseline a second time. The candidate has no say in this."""
         if baseline.rank < 0 or baseline.reply is None:
             return False
         enforces = baseline.rank >= self._enforcing and not weight & Weight.PAST_ENFORCED
         has_noise = self._always_again or (self._compares_tools and bool(baseline.reply.tool_calls))
-        is_due = self._asked_again < MirrorDelay.FEWEST or self._since_again >= _CALIBRATE_EVERY
-        calibrates = bool(self._paces) and is_timed and is_due
-        needed = enforces or calibrates or (has_noise and not weight & Weight.PAST_ANY)
-        if is_timed:
-            self._since_again = 0 if needed else self._since_again + 1
-            self._asked_again += needed
+        needed = enforces or (has_noise and not weight & Weight.PAST_ANY)
+        if self._paces and is_timed:
+            return self._delay.measures(ended - baseline.answer.seconds, ended, anyway=needed)
         return needed
 
     def critical(self, body: bytes, candidate: Reading) -> list[str]:
