@@ -67,6 +67,9 @@ class Relay:
         body: bytes,
         timeout: aiohttp.ClientTimeout,
     ) -> web.StreamResponse:
+        # Requests that are ready together are all prepared before any is sent, and likewise their
+        # answers, since system calls in between would cool the CPU's caches.
+        await asyncio.sleep(0)
         began, capture = time.monotonic(), None
         try:
             async with session.request(
@@ -91,7 +94,9 @@ class Relay:
         if self.room:
             capture.add(content)
             self.answer = capture.answer()
-        return web.Response(status=upstream.status, headers=headers, body=content or None)
+        response = web.Response(status=upstream.status, headers=headers, body=content or None)
+        await asyncio.sleep(0)
+        return response
 
     async def _stream(
         self, upstream: Response, headers: CIMultiDict[str], capture: Capture
