@@ -34,7 +34,9 @@ async def edge(
         async with asyncio.timeout(0.5):
             await router.poll()
     try:
-        async with background(outbox.run(), router.run(), router.listen()) as tasks:
+        async with background(
+            outbox.run(), router.run(), router.listen(), router.heed_warnings()
+        ) as tasks:
             tasks.create_task(metrics.follow(router, routes=disk is not None))
             try:
                 yield Edge(router, mirror)

@@ -103,6 +103,17 @@ class Router:
                     self._pushed.set()
             await asyncio.sleep(0.5)
 
+    async def heed_warnings(self) -> None:
+        """Should no kill follow, the next poll brings the candidate back."""
+        outage = Outage("listen for kills")
+        while True:
+            with outage:
+                async for service, release in self._store.gateways.warnings():
+                    rollout = self.tables[service].rollout if service in self.tables else None
+                    if rollout and release in ("", rollout.candidate):
+                        self._withdrawn[service] = time.monotonic()
+            await asyncio.sleep(0.5)
+
     async def poll(self) -> None:
         with self._outage:
             applied = {

@@ -17,6 +17,7 @@ async def kill(
     store: Store, service: str, release: str | None, reason: str, actor: str, *, force: bool = False
 ) -> KillReport:
     """By default the latest rollout's candidate, so that a repeat cannot reach an older release."""
+    await store.gateways.warn(service, release)
     state = await store.services.read(service)
     rollout = state.rollout
     if release:

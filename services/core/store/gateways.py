@@ -68,15 +68,30 @@ class Gateways:
         now, news = await self._poll(args=[gateway, beat, json.dumps(watching), only or ""])
         return float(now), {name.decode(): list(fields_of(flat)) for name, flat in news}
 
-    async def pushes(self) -> AsyncIterator[str]:
+    def pushes(self) -> AsyncIterator[str]:
         """Yields on any change: the service, if its candidate was killed. A push may be lost."""
+        return self._heard_on(keys.CHANGES)
+
+    async def warn(self, service: str, release: str | None) -> None:
+        """That a kill of the release, or else of the candidate, is coming.
+
+        Redis holds back the kill's own push until its disk has the kill, and this writes nothing.
+        """
+        await self._redis.publish(keys.WARNINGS, f"{service} {release or ''}")
+
+    async def warnings(self) -> AsyncIterator[tuple[str, str]]:
+        async for warning in self._heard_on(keys.WARNINGS):
+            service, _, release = warning.partition(" ")
+            yield service, release
+
+    async def _heard_on(self, name: str) -> AsyncIterator[str]:
         async with self._redis.pubsub() as channel:
-            await channel.subscribe(keys.CHANGES)
+            await channel.subscribe(name)
             while True:
                 if push := await channel.get_message(timeout=30):
                     yield push["data"].decode() if push["type"] == "message" else ""
                 else:
-                    await channel.subscribe(keys.CHANGES)  # Finds out if the connection died.
+                    await channel.subscribe(name)  # Finds out if the connection died.
 
     async def leave(self, gateway: str) -> None:
         await self._redis.hdel(keys.GATEWAYS, gateway)

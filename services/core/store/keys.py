@@ -4,6 +4,7 @@ SERVICES = "lastgood:services"
 DOCUMENTS = "lastgood:documents"
 GATEWAYS = "lastgood:gateways"
 CHANGES = "lastgood:changes"
+WARNINGS = "lastgood:warnings"
 TOKENS = "lastgood:tokens"
 
 
