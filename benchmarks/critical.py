@@ -74,6 +74,7 @@ async def _delays(broker: LocalKafka | None) -> list[float]:
             await cluster.start_rollout(retry=True)
         clients.stop()
         await load
+        await asyncio.sleep(_MIRROR_SECONDS + 0.5)  # Its mirrored calls end before their server.
     return delays
 
 
