@@ -62,7 +62,7 @@ async def file(context: Context, service: str, report: Report) -> Outcome:
 async def authority(
     context: Context, asked: Subject, now: datetime, named: str | None
 ) -> Report | None:
-    """The report that lets a rollout begin. Only if none is named or required may there be none."""
+    """The report that lets a rollout begin. None if none is named, required or says to hold."""
     service, name = asked.policy.service, asked.candidate.name
     report = await context.store.reports.on(service, name)
     if not report:
@@ -73,7 +73,8 @@ async def authority(
         fault = f"its gate report, {report.id}, {why}"
     else:
         return report
-    if not (named or (asked.policy.gate and asked.policy.gate.required)):
+    is_held = report and report.recommendation != "promote"
+    if not (named or is_held or (asked.policy.gate and asked.policy.gate.required)):
         return None
     raise Refused(
         f"{name} was not started: {fault}.\n"

@@ -140,6 +140,19 @@ async def test_a_rollout_with_no_report_is_marked_ungated(desk, served):
     assert all("ungated" in one.out for one in shown)
 
 
+@pytest.mark.parametrize("gate", [{"required": False}, None])
+async def test_a_report_that_says_to_hold_stands_though_none_is_required(desk, served, gate):
+    desk.policy(**POLICY | {"gate": gate})
+    await desk.lastgood("apply", "guard")
+    served[1].behaviour = lax
+    await run_on_server(desk)
+
+    assert "says to hold: v2 fails weakening" in await refusal(desk)
+    served[1].behaviour = by_prompt
+    await run_on_server(desk)
+    assert (await start(desk)).code == 0
+
+
 async def test_shadow_says_where_production_is_not_like_the_dataset(desk, served, idle_system):
     system = idle_system
     await system.start("gateway", "shadow", "canary")
