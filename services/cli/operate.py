@@ -112,7 +112,7 @@ def disagreements(
         from ..gate.purge import purge
 
         reply = client.post(*path, "forget", unit=forget)
-        if rows := purge(reply["pseudonyms"]):
+        if rows := purge((forget, *reply["pseudonyms"])):
             reply["message"] += f", and {count(rows, 'dataset row')} here with their answers"
         say(reply, as_json)
         return

@@ -10,12 +10,15 @@ from ..datasets.library import Library
 from .runs import Runs
 
 
-def purge(pseudonyms: Collection[str]) -> int:
-    """From every version of every dataset, and every run on one. Returns how many rows went."""
+def purge(units: Collection[str]) -> int:
+    """From every version of every dataset, and every run on one. Returns how many rows went.
+
+    `units` needs the user's id as well as its pseudonyms, since an imported row may hold either.
+    """
     if not datasets_path().is_dir():
         return 0
     library = Library(datasets_path())
-    purged = library.purge(pseudonyms)
+    purged = library.purge(units)
     # By the tombstones and not by what has just gone, so that a repeat finishes one that failed.
     tombstones = cache(lambda digest: library.version(digest).purged)
     for run in Runs(runs_path()):

@@ -35,7 +35,7 @@ async def forget(context: Context, service: str, unit: str) -> Forgotten:
     await context.store.services.read(service)
     pseudonyms = tuple(context.seal.pseudonyms(unit))
     deleted = await context.store.samples.forget(service, pseudonyms)
-    rows = await asyncio.to_thread(purge, pseudonyms)
+    rows = await asyncio.to_thread(purge, (unit, *pseudonyms))
     message = f"deleted {count(deleted, 'disagreement')} of one unit"
     message += f", and {count(rows, 'dataset row')} with their answers" if rows else ""
     decision = Decision(service=service, action="forget", actor=context.actor, message=message)
