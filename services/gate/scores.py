@@ -65,7 +65,7 @@ def slices(setup: Setup, judged: Sequence[Marked]) -> tuple[SliceResult, ...]:
         pair = _pair(row, _passed)
         for name in row.case.slices:
             counts[name][pair] += 1
-        if row.case.row.partition != "holdout":  # A value that only they have would be their text.
+        if not row.case.row.is_secret:  # A value that only secret rows have is their text.
             shown.update(row.case.slices)
     results = [
         SliceResult(

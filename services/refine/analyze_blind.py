@@ -88,9 +88,7 @@ class Blinder:
         }
         if row.is_secret:
             expected = result.expected if has_verdicts else (WITHHELD,)
-            return Case(
-                row.id, row.severity, result.slices, WITHHELD, expected, answers, is_withheld=True
-            )
+            return Case(row.id, row.severity, (), WITHHELD, expected, answers, is_withheld=True)
         trace = msgspec.json.encode(row.trace).decode() if row.trace else None
         context = _cut("\n".join(filter(None, (row.context, trace)))) or None
         return Case(

@@ -32,6 +32,7 @@ def _blanked(row: RowResult, verdicts: set[str]) -> RowResult:
     return replace(
         row,
         prompt=WITHHELD,
+        slices=(),
         expected=row.expected if verdicts.issuperset(row.expected) else (WITHHELD,),
         baseline=outcome(row.baseline),
         candidate=outcome(row.candidate),
