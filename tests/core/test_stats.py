@@ -59,6 +59,26 @@ def test_each_fault_breaches_its_own_check_and_no_other(pair, check):
     assert [name for name, result in found.items() if result == "breach"] == [check]
 
 
+@pytest.mark.parametrize(
+    ("risk", "pairs", "result"),
+    [
+        ("false_rollbacks", {Pair(BLOCK, ALLOW, BLOCK): 1, Pair(BLOCK, BLOCK, BLOCK): 1}, "breach"),
+        ("false_promotions", {Pair(BLOCK, BLOCK, BLOCK): 2}, "clear"),
+    ],
+)
+def test_a_smaller_risk_takes_more_evidence(risk, pairs, result):
+    def rounds_to_decide(chance):
+        judge = Judge(documents.policy(**{risk: chance}))
+        for rounds in range(1, 200):
+            found = evidence(counts({pair: n * rounds for pair, n in pairs.items()}))
+            shown = table(judge.weigh(found, 0), found).values()
+            if any((row.check, row.result) == ("weakening", result) for row in shown):
+                return rounds
+        pytest.fail("it never decides")
+
+    assert rounds_to_decide(0.1) < rounds_to_decide(0.01) < rounds_to_decide(0.001)
+
+
 def test_no_evidence_is_undecided_and_has_no_estimate():
     assert {(row.result, row.estimate) for row in rows(evidence(counts({})))} == {
         ("undecided", None)
