@@ -60,7 +60,7 @@ class Comparer:
         self._session, self._policy, self._allowance = session, policy, allowance
         self._baseline = _Side.of("baseline", policy, baseline)
         self._candidate = _Side.of("candidate", policy, candidate)
-        self._api_at = lru_cache(256)(lambda target: api_for(policy, decoded_path(target)))
+        self._api_at = lru_cache(256)(lambda path: api_for(policy, decoded_path(path)))
         self._releases = baseline, candidate
         self.grader = PairGrader(policy, self._baseline.examiner, self._candidate.examiner)
 
@@ -90,7 +90,8 @@ class Comparer:
         else:
             baseline, candidate = live, None
         weight = self.grader.weigh(exchange.unit, baseline, time.monotonic())
-        repeat = self.grader.needs_again(baseline, weight, is_timed, exchange.ended)
+        shows_delay = is_timed and not exchange.by_candidate
+        repeat = self.grader.needs_again(baseline, weight, shows_delay, exchange.ended)
         if candidate is None and repeat:
             again, candidate = await self._ask_both(theirs, ours, screen)
         elif candidate is None:
@@ -105,7 +106,7 @@ class Comparer:
         )
 
     def _api(self, exchange: Exchange) -> Api:
-        return self._api_at(exchange.request.target)
+        return self._api_at(exchange.request.target.partition("?")[0])
 
     def _prepare(self, exchange: Exchange, live: Reading | None) -> tuple[ShadowCall, ShadowCall]:
         """Both calls, whichever is needed, so that a skip does not depend on who served."""

@@ -189,3 +189,14 @@ async def test_what_is_mirrored_and_asked_again_does_not_depend_on_the_candidate
 
     await system.counted(8)
     assert Counter(call.json["n"] for call in baseline.calls) == {n: 1 + (n < 4) for n in range(8)}
+
+
+async def test_the_baseline_is_not_asked_twice_to_time_a_call_that_it_did_not_serve(system):
+    baseline = await system.service(stages=canary(100), checks={"latency": 100})
+    await system.roll_out("v2")
+
+    for _ in range(3):
+        await system.ask(body={"hostile": False})
+
+    await system.counted(3)
+    assert len(baseline.calls) == 3

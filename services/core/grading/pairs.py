@@ -62,14 +62,14 @@ class PairGrader:
     def weigh(self, unit: str, baseline: Reading, now: float) -> int:
         return self._cap.weigh(unit, baseline.rank >= self._enforcing, now)
 
-    def needs_again(self, baseline: Reading, weight: int, is_timed: bool, ended: float) -> bool:
+    def needs_again(self, baseline: Reading, weight: int, shows_delay: bool, ended: float) -> bool:
         """Whether to ask the baseline a second time. The candidate has no say in this."""
         if baseline.rank < 0 or baseline.reply is None:
             return False
         enforces = baseline.rank >= self._enforcing and not weight & Weight.PAST_ENFORCED
         has_noise = self._always_again or (self._compares_tools and bool(baseline.reply.tool_calls))
         needed = enforces or (has_noise and not weight & Weight.PAST_ANY)
-        if self._paces and is_timed:
+        if self._paces and shows_delay:
             return self._delay.measures(ended - baseline.answer.seconds, ended, anyway=needed)
         return needed
 
