@@ -54,6 +54,20 @@ async def test_topics_that_someone_else_creates_are_waited_for(kafka):
     assert await round_trip(config) == [b"one"]
 
 
+@pytest.mark.parametrize("size", [20_000, 2 << 20], ids=["for the topic", "for the client"])
+async def test_a_record_that_is_too_large_is_dropped_and_the_rest_go_on(kafka, caplog, size):
+    layout = {"num_partitions": 1, "replication_factor": 1}
+    with admin_of(kafka) as admin:
+        small = layout | {"configs": {"max.message.bytes": "10000"}}
+        admin.create_topics({kafka.name("exchanges"): small}, wait_for_metadata=True)
+
+    async with KafkaBus(kafka) as bus:
+        await bus.send("exchanges", [b"before", bytes(size), b"after"])
+
+    assert read_all(kafka, "exchanges") == [b"before", b"after"]
+    assert f"dropped a record of {size} bytes" in caplog.text
+
+
 async def test_a_record_whose_handler_never_returned_is_delivered_again(kafka):
     seen = []
 

@@ -36,7 +36,7 @@ class Bus(Protocol):
     """Delivers each record at least once, to one of the topic's consumers."""
 
     async def send(self, topic: Topic, records: Sequence[bytes]) -> None:
-        """Raises Unavailable or RedisError unless every record is stored."""
+        """Raises Unavailable or RedisError unless each record is stored or dropped as too big."""
 
     async def consume(self, topic: Topic, handle: Handler) -> None:
         """Runs until cancelled, acknowledging each record once `handle` has returned."""

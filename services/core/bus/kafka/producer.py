@@ -1,17 +1,20 @@
 """kafka-python's producer, on a thread of its own, since any of its calls may block."""
 
 import asyncio
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from kafka import KafkaProducer
-from kafka.errors import KafkaError
+from kafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
 
 from ...errors import Unavailable
 from .. import Topic
 from . import topics
 from .config import KafkaConfig
+
+log = logging.getLogger(__name__)
 
 _DELIVERY_SECONDS = 6
 
@@ -49,9 +52,13 @@ class Producer:
                 delivery_timeout_ms=_DELIVERY_SECONDS * 1000,
                 metrics_enabled=False,
             )
-            name = self._config.name(topic)
-            for receipt in [self._client.send(name, record) for record in records]:
-                receipt.get(timeout=_DELIVERY_SECONDS)
+            name, receipts = self._config.name(topic), []
+            for record in records:
+                with _dropping_if_too_large(name, record):
+                    receipts.append((record, self._client.send(name, record)))
+            for record, receipt in receipts:
+                with _dropping_if_too_large(name, record):
+                    receipt.get(timeout=_DELIVERY_SECONDS)
         except (KafkaError, OSError) as error:
             self._disconnect()
             raise Unavailable(f"Kafka at {self._config.brokers}: {error}") from None
@@ -68,3 +75,17 @@ class Producer:
                 self._client.close(timeout=1)
         self._client = None
         self._known.clear()
+
+
+@contextmanager
+def _dropping_if_too_large(topic: str, record: bytes) -> Iterator[None]:
+    """No retry can help. The requests in it are never counted, and so are reported as lost."""
+    try:
+        yield
+    except (MessageSizeTooLargeError, RecordListTooLargeError):
+        log.warning(
+            "dropped a record of %d bytes, too large for %s; its max.message.bytes should be "
+            "at least 1 MiB, the most that is sent",
+            len(record),
+            topic,
+        )
