@@ -111,7 +111,10 @@ class Proxy:
             )
         if table.policy.outcomes:
             relay.request_id = self._mirror.request_id(table, by_candidate, pseudonym)
-        if accepted := headers.get(hdrs.ACCEPT_ENCODING):
+        if api is not PLAIN:
+            # A compressed stream hides its first token and its last event.
+            headers[hdrs.ACCEPT_ENCODING] = "identity"
+        elif accepted := headers.get(hdrs.ACCEPT_ENCODING):
             # Of what the client accepts, offer only what shadow can read.
             headers[hdrs.ACCEPT_ENCODING] = "gzip" if _accepts_gzip(accepted) else "identity"
         tick, relay.room = self._router.tick(began), self._room

@@ -13,7 +13,7 @@ from ..model.events import BROKEN, Answer, Request
 from ..model.manifest import Release
 from ..model.policy import Policy
 from ..protocols.assembly import for_shadow
-from ..protocols.base import Api
+from ..protocols.base import Api, LlmApi
 from .capture import Capture
 from .client import Session
 from .credentials import authorization
@@ -43,6 +43,8 @@ class ShadowCall(Struct, frozen=True, gc=False):
             assert base, "a rollout does not start without one"
             headers = CIMultiDict(request.headers)
             headers[SHADOW_HEADER] = "1"
+            if isinstance(api, LlmApi):
+                headers[aiohttp.hdrs.ACCEPT_ENCODING] = "identity"
             if release.manifest.credential:
                 headers.update(authorization(api, policy, release, base))
             calls.append(
