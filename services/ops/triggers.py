@@ -1,6 +1,7 @@
 """A monitor's alert kills the release that it is about, and never a later one."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
@@ -15,6 +16,8 @@ from .context import Context
 
 _TRAIL = 10_000
 _CLOCK_SKEW = timedelta(minutes=1)
+_ENTERS_SHADOW = re.compile(r"\S+ (moved to|(started|retried) against \S+, at) shadow ")
+"""Only its message says which stage a decision began."""
 
 
 class Trigger(NamedTuple):
@@ -50,6 +53,8 @@ async def fire(context: Context, service: str, triggers: Sequence[Trigger]) -> l
             return await _refuse(context, state, trigger, None, why)
         if not (release := trigger.release or candidate_at(trigger.began, state, trail)):
             return ignored("no rollout was under way when the alert began, and it names no release")
+        if not trigger.release and _was_in_shadow(trigger.began, state, trail):
+            return ignored(f"{release} was in shadow when the alert began, and it names no release")
         if release in state.kills:
             return ignored(f"{release} is already killed")
         if retried_since(trigger.began, release, trail):
@@ -86,6 +91,16 @@ def retried_since(moment: datetime, release: str, trail: Sequence[Decision]) -> 
     return False
 
 
+def _was_in_shadow(moment: datetime, state: ServiceState, trail: Sequence[Decision]) -> bool:
+    """Of the rollout that was under way then."""
+    if state.running and state.running.step_started <= moment:
+        return not state.running.canary
+    for decision in reversed(trail):
+        if decision.action in ("start", "step", "approve") and (decision.at or moment) <= moment:
+            return bool(_ENTERS_SHADOW.match(decision.message))
+    return False
+
+
 def _ends(start: Decision, decision: Decision, state: ServiceState) -> bool:
     latest = state.rollout
     if decision.action == "kill" and latest and latest.id == start.rollout:
@@ -98,7 +113,7 @@ def _is_about_running(trigger: Trigger, state: ServiceState) -> bool:
     rollout = state.running
     return bool(
         rollout
-        and rollout.started <= trigger.began
+        and (rollout.started if trigger.release else rollout.step_started) <= trigger.began
         and trigger.release in (None, rollout.candidate)
     )
 

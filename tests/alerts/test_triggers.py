@@ -68,6 +68,27 @@ async def test_a_late_alert_reaches_a_promoted_release_and_a_later_one_must_name
     assert await notify(system, await firing(system)) == ["ignored"], "v3 lost its baseline"
 
 
+async def test_an_alert_from_the_time_in_shadow_kills_only_a_release_that_it_names(system):
+    await rollout.abort(system.ops, "guard")
+    stages = [{"shadow": 100, "for": documents.HOUR}] * 2 + documents.canary(50) * 2
+    await system.apply(policies=[documents.policy(stages=stages, drill=False)])
+    await system.roll_out("v3")
+    in_shadow = []
+    for _ in range(2):
+        in_shadow.append(await firing(system))
+        assert await notify(system, in_shadow[-1]) == ["ignored"]
+        await rollout.approve(system.ops, "guard", early=True)
+    live = await firing(system)
+    assert await notify(system, *in_shadow) == ["ignored"] * 2
+    await system.promote()
+    await system.roll_out("v4")
+
+    assert await notify(system, *in_shadow) == ["ignored"] * 2
+    assert await notify(system, await firing(system, release="v4")) == ["killed"]
+    assert await notify(system, live) == ["killed"]
+    assert await killed(system) == ["v3", "v4"]
+
+
 async def test_bad_alerts_do_not_stop_a_good_one(system):
     good = await firing(system)
     bad = [7, good | {"startsAt": "soon"}, good | {"labels": {}}, await firing(system, service="x")]
