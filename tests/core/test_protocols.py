@@ -6,7 +6,7 @@ from lastgood.core.grading.examiner import Examiner
 from lastgood.core.model.events import BROKEN, Answer
 from lastgood.core.model.evidence import FAILED
 from lastgood.core.protocols.apis import PLAIN, api_for, read, read_fragment
-from lastgood.core.protocols.assembly import for_live, for_shadow
+from lastgood.core.protocols.assembly import conversation, for_live, for_shadow
 
 from ..support import documents
 
@@ -179,3 +179,14 @@ def test_a_cut_stream_that_was_compressed_for_the_bus_is_still_read():
     squeezed = zlib.compress(b'data: {"choices": [{"delta": {"content": "SECRET"}}]}')
 
     assert read_fragment(CHAT, Answer(BROKEN, 1, squeezed, encoding="deflate")).text == "SECRET"
+
+
+@pytest.mark.parametrize("field", ["user", "safety_identifier"])
+def test_a_stored_conversation_goes_by_its_user(field):
+    def unit(**fields):
+        return conversation(RESPONSES, json.dumps({"input": "hi"} | fields).encode())
+
+    ann = {field: "ann"}
+    assert unit(**ann) == unit(**ann, input="more", previous_response_id="r") == "ann"
+    assert unit(**ann, store=False, previous_response_id="r") == "ann"
+    assert unit() is unit(**{field: None}) is unit(**{field: ["ann"]}) is None

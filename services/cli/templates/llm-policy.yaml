@@ -7,6 +7,8 @@ credentials:
   $credential: [$origin]
 
 # Keeps a conversation on one release. If your requests name their user, prefer `body:$.user`.
+# On /v1/responses, a request reaches a canary only with `user`, `safety_identifier`,
+# `conversation`, or `store: false` and no `previous_response_id`.
 unit: conversation
 
 timeout: 2m

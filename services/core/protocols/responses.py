@@ -53,7 +53,8 @@ class Responses(LlmApi):
             return str(named["id"] if isinstance(named, dict) else named)
         # A stored response is continued by its id alone, which says nothing of how it began.
         if value(fields, "store") is not False or value(fields, "previous_response_id"):
-            return None
+            user = value(fields, "user") or value(fields, "safety_identifier")
+            return user if isinstance(user, str) else None
         given = value(fields, "input", str | list[Raw])
         return given if isinstance(given, str) else opening(given)
 
