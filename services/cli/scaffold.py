@@ -1,6 +1,7 @@
 """init: writes a policy and a manifest to start from."""
 
 import json
+import re
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -132,6 +133,8 @@ def _with_preset(template: str, preset: str) -> str:
     """A template ends with its limits and stages, and a preset's follow its verdicts."""
     text = (files("lastgood.policies") / f"{preset}.yaml").read_text()
     summary, judging = text.partition("\n")[0], text.partition("\nverdicts:")[2].partition("\n")[2]
+    if "\nblind_after:" in judging:
+        template = re.sub(r"\nblind_after:.*", "", template)
     return f"{template.partition(_JUDGING)[0]}{summary}\n{judging}"
 
 

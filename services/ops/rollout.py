@@ -10,6 +10,7 @@ from ..core.errors import Refused
 from ..core.model.policy import Policy
 from ..core.model.state import Rollout, ServiceState
 from ..core.model.status import Outcome
+from ..core.protocols.apis import speaks_llm
 from ..core.store import fitness, frozen
 from ..core.words import where
 from ..gate.setup import Subject
@@ -61,6 +62,9 @@ async def start(
             message += f"; the judge {name} is diagnostic only: {why}"
         for lack in credentials.unset((baseline, candidate)):
             message += f"; on the console, {lack} wherever the gateway and shadow run"
+        unpriced = " and ".join(it.name for it in (baseline, candidate) if not it.manifest.prices)
+        if unpriced and speaks_llm(policy):
+            message += f"; spend on {unpriced} is NOT capped, nor cost compared, without `prices`"
         return Change(state.but(rollout=rollout, hold=None), "start", message)
 
     return await context.change(service, decide)

@@ -46,6 +46,15 @@ async def test_the_gate_lines_that_init_suggests_can_be_uncommented(desk, kind, 
     assert (set(gate.body), "$input" in str(gate.body), len(gate.dataset)) == (fields, True, 12)
 
 
+@pytest.mark.parametrize("preset", [None, "high-traffic", "high-risk", "small-bot"])
+async def test_a_model_that_answers_in_time_does_not_look_like_blind_monitors(desk, preset):
+    await desk.lastgood("init", "app", "--openai", *[f"--preset={preset}"] * bool(preset))
+
+    [policy] = load([desk.folder / "app/policy.yaml"]).policies
+
+    assert policy.blind_after > 2 * policy.timeout, "a live call, and then its mirror"
+
+
 async def test_importing_a_mended_file_again_does_not_open_the_holdout(desk):
     file = desk.folder / "golden.csv"
 

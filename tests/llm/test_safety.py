@@ -225,3 +225,16 @@ async def test_a_fragment_cannot_carry_the_credential_to_another_path(chat):
     assert b" 400 " in await reader.readline()
     writer.close()
     assert not chat.candidate.calls
+
+
+@pytest.mark.parametrize(
+    ("both", "manifest", "unpriced"),
+    [(None, None, "v1 and v2"), (None, PRICES, "v1"), (PRICES, None, None)],
+)
+async def test_a_start_warns_of_spend_that_is_not_capped(chat, system, both, manifest, unpriced):
+    await chat.roll_out(both=both, manifest=manifest)
+
+    [start] = [d for d in await system.store.services.history("guard", 20) if d.action == "start"]
+
+    warning = f"; spend on {unpriced} is NOT capped" if unpriced else "capped"
+    assert (warning in start.message) == bool(unpriced)

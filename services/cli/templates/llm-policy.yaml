@@ -12,6 +12,7 @@ credentials:
 unit: conversation
 
 timeout: 2m
+blind_after: 5m  # Over twice the timeout: evidence takes a live call, and then its mirror.
 
 # Mirrored calls are real calls, and are billed. Spend is counted once the manifests give prices.
 budget: {calls_per_minute: 300, spend_per_day: 20}
