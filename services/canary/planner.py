@@ -25,8 +25,9 @@ class _Fault(NamedTuple):
     live_errors: float = 0
 
 
-def plan(policy: Policy, workload: Workload, calls_per_minute: float) -> Plan:
-    return _Planner(policy, workload, calls_per_minute / 60).plan()
+def plan(policy: Policy, workload: Workload, calls_per_minute: float, priced: bool = True) -> Plan:
+    """Unless the releases are `priced`, nothing waits for the cost check."""
+    return _Planner(policy, workload, calls_per_minute / 60, priced).plan()
 
 
 def _would_pass(findings: Findings) -> bool:
@@ -35,7 +36,10 @@ def _would_pass(findings: Findings) -> bool:
 
 
 class _Planner:
-    def __init__(self, policy: Policy, workload: Workload, calls_per_second: float) -> None:
+    def __init__(
+        self, policy: Policy, workload: Workload, calls_per_second: float, priced: bool
+    ) -> None:
+        self._priced = priced
         self._policy, self._load, self._judge = policy, workload, Judge(policy)
         self._enforced = workload.enforced if policy.verdicts else 0
         self._most_pairs = calls_per_second / (1 + self._enforced)
@@ -82,7 +86,7 @@ class _Planner:
     def _pairs_needed(self, row: int) -> float:
         """Of all traffic, for a release that is the same as its baseline to clear this test."""
         judge, test = self._judge, self._judge.tests[row]
-        if not test.needs_samples:
+        if not (test.needs_samples or (test.check == "cost" and self._priced)):
             return 0
         share = self._share(test.slice) * (self._enforced if test.sample == "enforced pair" else 1)
         if spec := self._policy.judges.get(test.check):  # A pair takes two of its calls.

@@ -22,7 +22,7 @@ def plan(
     Parameters
     ----------
     service
-        A service's name, or a policy's file, which needs no server.
+        A service's name, or a policy's file, which needs no server and assumes prices.
     rate
         Requests a second; by default, what the gateways see.
     enforced

@@ -39,8 +39,9 @@ async def plan(
         {**seen, "rate": rate} | ({"enforced": enforced} if enforced else {})
     )
     releases = [await store.catalog.release(service, state.stable)] if state.stable else []
+    cap, priced = call_cap(policy, *releases), all(it.manifest.prices for it in releases)
     # On a thread, since this loop also serves kills.
-    return await asyncio.to_thread(planner.plan, policy, workload, call_cap(policy, *releases))
+    return await asyncio.to_thread(planner.plan, policy, workload, cap, priced)
 
 
 def _mix(policy: Policy, evidence: Evidence) -> dict[str, object]:

@@ -112,3 +112,18 @@ async def test_what_is_not_given_is_observed(system):
 
     assert (workload.enforced, workload.shares["lang=de"]) == (0.5, 0.75)
     assert workload.rate > 1
+
+
+@pytest.mark.parametrize("prices", [None, {"input": 1, "output": 1}])
+async def test_cost_is_waited_for_where_the_stable_release_has_prices(idle_system, prices):
+    await idle_system.service(
+        manifest={"prices": prices},
+        routes=["POST /v1/responses"],
+        verdicts=None,
+        checks={"errors": 0.2, "tool_use": False, "refusals": False},
+        stages=[{"shadow": 100, "for": 0}],
+    )
+
+    [stage] = (await ops.plan(idle_system.ops, "guard", rate=1)).stages
+
+    assert (stage.waits_on == "cost overall") == bool(prices)
