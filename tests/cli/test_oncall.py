@@ -23,6 +23,26 @@ async def test_kill_and_drill_print_their_proof(run, idle_system):
     assert "had already switched" in (await run("kill", "guard", "--reason", "again")).out
 
 
+@pytest.mark.parametrize("way", [[], ["--direct"]])
+async def test_an_unreachable_release_takes_force_and_the_kill_then_exits_3(
+    run, idle_system, monkeypatch, way
+):
+    previous = await idle_system.service(stages=canary(50))
+    await idle_system.roll_out("v2")
+    await idle_system.promote()
+    await previous.stop()
+    monkeypatch.setenv("LASTGOOD_REDIS_URL", idle_system.redis.url)
+    kill = partial(run, "kill", "guard", "--reason=paged", *way)
+
+    refused = await kill()
+    assert (refused.code, "--force" in refused.err) == (1, True)
+    assert (await idle_system.status()).state == "promoted"
+
+    forced = await kill("--force")
+    assert (forced.code, "v1 CANNOT be reached" in forced.out) == (3, True)
+    assert (await idle_system.store.services.read("guard")).stable == "v1"
+
+
 async def test_a_direct_kill_needs_nothing_but_redis(idle_system, desk, dead_console, monkeypatch):
     system = idle_system
     await system.start("gateway")
