@@ -28,6 +28,7 @@ class Change(NamedTuple):
             rollout=rollout and rollout.id,
             baseline=started and started.baseline,
             report=started and started.report,
+            in_shadow=bool(self.state.running and not self.state.running.canary),
             findings=findings,
         )
 

@@ -1,7 +1,6 @@
 """A monitor's alert kills the release that it is about, and never a later one."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
@@ -16,8 +15,6 @@ from .context import Context
 
 _TRAIL = 10_000
 _CLOCK_SKEW = timedelta(minutes=1)
-_ENTERS_SHADOW = re.compile(r"\S+ (moved to|(started|retried) against \S+, at) shadow ")
-"""Only its message says which stage a decision began."""
 
 
 class Trigger(NamedTuple):
@@ -97,7 +94,7 @@ def _was_in_shadow(moment: datetime, state: ServiceState, trail: Sequence[Decisi
         return not state.running.canary
     for decision in reversed(trail):
         if decision.action in ("start", "step", "approve") and (decision.at or moment) <= moment:
-            return bool(_ENTERS_SHADOW.match(decision.message))
+            return decision.in_shadow
     return False
 
 

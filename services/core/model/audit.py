@@ -60,6 +60,8 @@ class Decision(Frozen):
     baseline: str | None = None
     report: str | None = None
     """Of a rollout that starts: what it runs against, and the gate run that let it begin."""
+    in_shadow: bool = False
+    """Whether a change to a rollout left it in a shadow stage."""
     hold: HoldKind | None = None
     confirmed: bool | None = None
     """Whether the check of a kill, or a drill, found all as it should be."""
