@@ -59,6 +59,7 @@ def run(
     subject = gate_subject.with_changes(
         gate_subject.subject_from(source, service, release, actor), trying
     )
+    gate_steps.check_budget(subject, pace)
     bench = gate_steps.bench(actor)
     begun = bench.begin(
         subject, gate_steps.opened(dataset, reading, subject), "smoke" if smoke else "full", trials
@@ -78,7 +79,9 @@ def resume(
 
     check_writable(*outputs.paths)
     bench = gate_steps.bench(actor)
-    done = gate_steps.finish(bench, bench.reopen(bench.runs.find(run)), pace)
+    begun = bench.reopen(bench.runs.find(run))
+    gate_steps.check_budget(begun.run.setup, pace)
+    done = gate_steps.finish(bench, begun, pace)
     gate_results.conclude(done, outputs, actor, to_server=done.is_for_server)
 
 

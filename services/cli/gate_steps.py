@@ -2,7 +2,7 @@
 
 import uvloop
 
-from ..core.errors import Unavailable
+from ..core.errors import BadInput, Unavailable
 from ..core.model.dataset import Dataset
 from ..gate.bench import Begun, Bench
 from ..gate.replay import Limits
@@ -27,6 +27,15 @@ def opened(ref: str, reading: Reading, subject: Subject) -> Dataset:
     for note in notes:
         mention(note)
     return dataset
+
+
+def check_budget(subject: Subject, pace: Pace) -> None:
+    called = (*subject.releases.values(), *(judge.model for judge in subject.judges.values()))
+    if pace.max_spend and not any(release and release.manifest.prices for release in called):
+        raise BadInput(
+            f"--max-spend {pace.max_spend:g} would never stop this run, since no release or judge "
+            "in it has `prices`; give their manifests prices, or leave it out"
+        )
 
 
 def finish(bench: Bench, begun: Begun, pace: Pace) -> Run:

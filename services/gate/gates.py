@@ -190,6 +190,8 @@ def cost(facts: Facts) -> Finding:
     if ratio and theirs:
         passed &= ours <= ratio * theirs
         why += f"; {ours / theirs:.2f}x the baseline, limit {ratio:g}x"
+    elif ratio and facts.baseline and theirs is None:  # Or prices could never be introduced.
+        why += f"; NOT compared, since {facts.baseline.release} has no prices"
     return passed, why
 
 

@@ -269,6 +269,7 @@ async def test_a_smoke_run_takes_the_same_few_rows_with_every_critical_one(desk)
         (["--prompt=none.md"], 2, "cannot read none.md"),
         (["--junit=missing/a.xml"], 2, "cannot write missing/a.xml"),
         (["--trials=0"], 2, "--trials"),
+        (["--max-spend=5"], 2, "--max-spend 5 would never stop this run"),
     ],
 )
 async def test_a_bad_flag_is_refused_before_any_call(desk, options, code, said):
