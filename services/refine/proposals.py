@@ -112,7 +112,9 @@ class Proposals:
             case [name]:
                 return self._read(name)
             case []:
-                raise NotFound(f"there is no proposal {part!r}; `lastgood refine list` shows them")
+                raise NotFound(
+                    f"there is no proposal {part!r}; `lastgood refine --list` shows them"
+                )
             case several:
                 raise NotFound(f"{part!r} is part of {len(several)} proposals' ids; give more")
 
