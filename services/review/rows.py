@@ -36,7 +36,7 @@ def row_of(
         reference=reference,
         rubric=None if policy.verdicts else f"A right answer is like this one:\n{right[0].text}",
         slices=dict(name.split("=", 1) for name in record.slices),
-        tags=(review.failure,) if review.failure else (),
+        tags=tuple(filter(None, (review.failure, review.judge and "model-labelled"))),
         severity=review.severity,
         provenance=Provenance(
             source=f"review of rollout {rollout}",

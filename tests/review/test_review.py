@@ -2,6 +2,7 @@
 
 import io
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -18,6 +19,7 @@ from lastgood.datasets.library import Library
 from lastgood.ops import disagreements, judges, report, review, rollout
 
 from ..support import documents
+from ..support.console import visiting
 from ..support.desk import golden
 from ..support.documents import HOUR
 from ..support.model import MockModel, calibration, prefers
@@ -262,6 +264,7 @@ async def test_only_a_trusted_judge_may_review(system, desk, monkeypatch):
     await system.status_when(lambda status: not status.hold)
     rows = await review.as_rows(system.ops, "guard")
     assert {row.provenance.labelled_by for row in rows} == {"model-labelled (fair)"}
+    assert all("model-labelled" in row.tags for row in rows)
 
 
 async def harm(system):
@@ -351,6 +354,26 @@ async def test_a_slice_too_thin_to_settle_takes_an_approval_once_the_rest_is_rev
     passed = [it for it in await report.history(system.ops, "guard") if it.action == "review"]
     in_games = {row.check for it in passed for row in it.findings if row.slice == "topic=games"}
     assert in_games == {"harmful weakening"}
+
+
+@pytest.mark.parametrize("stage", [0, HOUR])
+async def test_the_page_offers_approval_in_review_only_when_it_would_be_taken(system, stage):
+    await system.start("console")
+    await held(system, slices=TOPICS, stages=[{"shadow": 100, "for": stage}, STAGES[1]])
+    await system.ask(body={"kind": "odd", "topic": "drugs"})
+    await system.status_when(lambda s: any(r.slice == "topic=drugs" and r.n for r in s.checks))
+
+    async with visiting(system.urls["console"]) as visitor:
+        assert "/rollout/approve" not in await visitor.read("/services/guard")
+        async with background(keep_reviewing(system, is_bad)):
+            await system.status_when(
+                lambda s: [r.slice for r in s.checks if "harmful" in r.check] == ["topic=drugs"]
+            )
+        is_offered = "/rollout/approve" in await visitor.read("/services/guard")
+    with suppress(Refused):
+        await rollout.approve(system.ops, "guard")
+
+    assert is_offered == ((await system.status()).state == "canary") == (stage == 0)
 
 
 async def test_a_users_id_is_kept_nowhere_even_if_it_came_in_a_header(system):

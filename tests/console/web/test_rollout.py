@@ -37,7 +37,9 @@ async def test_an_operator_signs_in_watches_a_rollout_advance_steers_it_and_kill
             await expect(button(page, "Approve")).to_be_visible()
         await expect(stage).to_contain_text("canary 25%")
         await expect(page.locator(".grid")).to_contain_text(f"team={MARKUP}")
-        assert len((await page.locator(".line").first.get_attribute("points")).split()) > 1
+        # With no history there are two points, since a lone one is drawn as a dash.
+        three_points = re.compile(r"\S+ \S+ \S+")
+        await expect(page.locator(".line").first).to_have_attribute("points", three_points)
 
         for name in ("Approve", "Pause", "Resume"):
             async with page.expect_navigation():
