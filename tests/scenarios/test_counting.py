@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 from lastgood.core.background import background
+from lastgood.core.bus.outbox import Outbox
 from lastgood.core.errors import Unavailable
 from lastgood.core.model.events import Exchange, Exchanges, Request
 from lastgood.core.store import ledger
@@ -81,6 +82,16 @@ async def test_every_kind_of_fate_adds_up_to_what_was_eligible(system):
         "lost": 0,
         "in_flight": 0,
     }
+
+
+async def test_requests_that_the_outbox_has_no_room_for_are_served_and_skipped(system, monkeypatch):
+    await system.service(stages=SHADOW)
+    await system.roll_out("v2")
+    monkeypatch.setattr(Outbox, "has_room", lambda *_: False)
+
+    assert await system.who_serves(10) == {"v1": 10}
+
+    assert (await system.counted(10)).coverage.skipped == {"bus_full": 10}
 
 
 async def test_what_the_bus_loses_is_in_flight_and_then_lost(system, monkeypatch):

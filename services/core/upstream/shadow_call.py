@@ -12,8 +12,9 @@ from multidict import CIMultiDict
 from ..model.events import BROKEN, Answer, Request
 from ..model.manifest import Release
 from ..model.policy import Policy
+from ..protocols.apis import PLAIN
 from ..protocols.assembly import for_shadow
-from ..protocols.base import Api, LlmApi
+from ..protocols.base import Api
 from .capture import Capture
 from .client import Session
 from .credentials import authorization
@@ -43,7 +44,7 @@ class ShadowCall(Struct, frozen=True, gc=False):
             assert base, "a rollout does not start without one"
             headers = CIMultiDict(request.headers)
             headers[SHADOW_HEADER] = "1"
-            if isinstance(api, LlmApi):
+            if api is not PLAIN:
                 headers[aiohttp.hdrs.ACCEPT_ENCODING] = "identity"
             if release.manifest.credential:
                 headers.update(authorization(api, policy, release, base))
