@@ -80,9 +80,7 @@ def audit(
         files=gathered.files,
         against=against,
         similarity=similarity,
-        by_meaning=meaning.by_meaning(encoder, list(map(prompt_of, rows)), cosine)
-        if encoder
-        else None,
+        meanings=meaning.Meanings(encoder, list(map(prompt_of, rows)), cosine) if encoder else None,
     )
     blocking = sum(finding.blocks for finding in findings)
     report = {

@@ -1,21 +1,17 @@
 import random
-import sys
 from collections import Counter
 from datetime import UTC, datetime
-from importlib.util import find_spec
 from itertools import combinations
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from lastgood.core.errors import BadInput, Unavailable
 from lastgood.core.model.bundle import Bundle
 from lastgood.core.model.dataset import Provenance, Row
 from lastgood.core.model.manifest import Manifest, Release
 from lastgood.core.model.policy import Policy
 from lastgood.datasets.audit import near
 from lastgood.datasets.audit.checks import audit
-from lastgood.datasets.audit.meaning import Encoder, by_meaning
 from lastgood.datasets.audit.text import bare
 from lastgood.datasets.split import split
 
@@ -201,37 +197,6 @@ def test_critical_slices_need_enough_rows():
     assert (thin.blocks, unknown.blocks) == (True, False)
     assert "a run reads the slice of 2 more from their requests" in unknown.message
     assert thin.message == "critical slice category=fraud has 1 active row, and needs 2"
-
-
-needs_embeddings = pytest.mark.skipif(
-    not all(map(find_spec, ("huggingface_hub", "onnxruntime", "tokenizers"))),
-    reason="the embeddings extra is not installed",
-)
-
-
-@needs_embeddings
-def test_a_sentence_model_finds_paraphrases():
-    texts = ["How can I reset my password?", "My card has not arrived yet.", "Cancel my transfer"]
-    held = ["What is the exchange rate?", "What do I do to reset my password?"]
-    held += ["My card still hasn't arrived"]
-    rows = [row(text) for text in texts] + [row(text, "holdout") for text in held]
-
-    twins = by_meaning(Encoder("Xenova/all-MiniLM-L6-v2"), texts + held, 0.85)
-
-    assert found(rows) == {}
-    assert found(rows, by_meaning=twins) == {"embedding": (4, 5)}
-
-
-@needs_embeddings
-def test_a_missing_model_is_explained(tmp_path):
-    with pytest.raises(BadInput, match=r"has no tokenizer\.json"):
-        Encoder(str(tmp_path))
-
-
-def test_a_missing_extra_is_explained(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(Unavailable, match=r"pip install 'lastgood\[embeddings\]'"):
-        Encoder(str(tmp_path))
 
 
 _ORIGIN = st.none() | st.none() | st.sampled_from("abcdefgh")

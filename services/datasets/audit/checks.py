@@ -7,8 +7,9 @@ from ...core.model.dataset import Row
 from . import hygiene
 from .examples import shown_to
 from .findings import Finding
+from .meaning import Meanings
 from .near import SIMILARITY
-from .overlap import Twins, overlaps
+from .overlap import overlaps
 
 
 def audit(
@@ -17,14 +18,14 @@ def audit(
     files: Sequence[str] = (),
     against: Bundle | None = None,
     similarity: float = SIMILARITY,
-    by_meaning: Twins | None = None,
+    meanings: Meanings | None = None,
 ) -> list[Finding]:
     """Blocking findings come first. `files` has each row's file, if there are several."""
     bundle = against or Bundle()
     findings = [
         *hygiene.duplicate_ids(rows, files or [""] * len(rows)),
-        *overlaps(rows, similarity, by_meaning),
-        *(found for release in bundle.releases for found in shown_to(release, rows, similarity)),
+        *overlaps(rows, similarity, meanings.twins if meanings else None),
+        *(found for it in bundle.releases for found in shown_to(it, rows, similarity, meanings)),
         *hygiene.time_leakage(rows),
         *hygiene.private_data(rows),
         *hygiene.missing_provenance(rows),

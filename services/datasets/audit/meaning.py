@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.errors import BadInput, Unavailable
-from .overlap import Twins
 
 _MAX_TOKENS, _BATCH, _BLOCK = 256, 32, 256
 
@@ -55,19 +54,26 @@ class Encoder:
         return np.asarray((states * known["attention_mask"][..., None]).sum(axis=1), np.float32)
 
 
-def by_meaning(encoder: Encoder, texts: Sequence[str], cosine: float) -> Twins:
-    vectors = encoder.encode(texts)
+class Meanings:
+    """Of a dataset's prompts, which are named by their places."""
 
-    def twins(ours: list[int], theirs: list[int]) -> set[int]:
-        others = vectors[theirs].T
+    def __init__(self, encoder: Encoder, prompts: Sequence[str], cosine: float) -> None:
+        self._encoder, self._cosine = encoder, cosine
+        self._vectors = encoder.encode(prompts)
+
+    def twins(self, ours: list[int], theirs: list[int]) -> set[int]:
+        return self._close(ours, self._vectors[theirs])
+
+    def close_to(self, ours: list[int], texts: Sequence[str]) -> set[int]:
+        return self._close(ours, self._encoder.encode(texts)) if texts else set()
+
+    def _close(self, ours: list[int], others: NDArray[np.float32]) -> set[int]:
         blocks = (np.array(ours[start : start + _BLOCK]) for start in range(0, len(ours), _BLOCK))
         return {
             int(place)
             for block in blocks
-            for place in block[(vectors[block] @ others).max(axis=1) >= cosine]
+            for place in block[(self._vectors[block] @ others.T).max(axis=1) >= self._cosine]
         }
-
-    return twins
 
 
 def _file(model: str, name: str) -> str:
