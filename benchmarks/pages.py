@@ -98,7 +98,8 @@ async def _run_gates(cluster: Cluster) -> tuple[str, str]:
     with (file := cluster.folder / "golden.jsonl").open("w") as lines:
         for n in range(ROWS):
             row = {"input": f"{n} {_TEXT}", "reference": "allow" if n % 11 else "block"}
-            print(json.dumps(row | {"slices": {"tenant": _TENANTS[n % SLICES]}}), file=lines)
+            slices = {"tenant": _TENANTS[n % SLICES], "language": "en" if n % 20 else "ja"}
+            print(json.dumps(row | {"slices": slices}), file=lines)
     command = sys.executable, "-m", "lastgood", "dataset", "import", str(file)
     importing = await asyncio.create_subprocess_exec(
         *command, env=cluster.env, stdout=asyncio.subprocess.DEVNULL
