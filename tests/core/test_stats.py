@@ -232,7 +232,8 @@ def test_the_quick_sum_over_windows_is_the_plain_one():
 
     quick = betting.evidence_of_all_windows(found, limits, stakes, betting.log_returns(limits))
 
-    assert np.allclose(quick, betting.log_total(betting.evidence_in_windows(found, limits, stakes)))
+    plain = np.exp(betting.evidence_in_windows(found, limits, stakes)).sum(axis=0)
+    assert np.allclose(np.exp(quick), plain)
 
 
 @pytest.mark.parametrize("share", [0.01, 0.25, 0.9])

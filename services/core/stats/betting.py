@@ -50,7 +50,7 @@ def evidence_in_windows(counts: Floats, limit: Floats, stakes: Floats) -> Floats
 def evidence_of_all_windows(
     counts: Floats, limit: Floats, stakes: Floats, returns: Floats
 ) -> Floats:
-    """The `log_total` of `evidence_in_windows`, sooner, given the limits' `log_returns`."""
+    """The windows' total wealth, given the limits' `log_returns`. It saturates."""
     window, test = _past_the_limit(counts, limit)
     by_bet = np.einsum("no,nob->nb", counts[window, test], returns.take(test, axis=0))
     wealth = np.exp(np.minimum(by_bet, _SATURATED)) @ _EVENLY * np.exp(stakes)[window]
@@ -96,12 +96,6 @@ def log_mean(logs: Floats) -> Floats:
     peak = logs.max(axis=-1, keepdims=True)
     total: Floats = np.log(np.exp(logs - peak).sum(axis=-1)) + peak[..., 0]
     return total - math.log(logs.shape[-1])
-
-
-def log_total(logs: Floats) -> Floats:
-    """Over the first axis. It saturates far beyond any threshold."""
-    total: Floats = np.log(np.exp(np.minimum(logs, _SATURATED)).sum(axis=0) + _NOTHING)
-    return total
 
 
 def highest_shown(is_shown_above: Callable[[Floats], Flags], size: int) -> Floats:

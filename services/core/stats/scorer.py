@@ -165,10 +165,12 @@ class Scorer:
         _shift(favouring[BASELINE], self._errors, likely, source=0, to=1)
 
     def _dense(self, counts: Mapping[Key, int], step: int) -> Floats:
-        dense = np.zeros((2, step + 1, len(self.slices), len(self.cells)))
+        slices, cells = self.slices, self.cells
+        dense = np.zeros((2, step + 1, len(slices), len(cells)))
+        cell_at = dense.data  # Python sets one number faster through a memoryview.
         for (at, by_candidate, cell, name), n in counts.items():
-            if at <= step and name in self.slices and cell in self.cells:
-                dense[int(by_candidate), at, self.slices[name], self.cells[cell]] = n
+            if at <= step and name in slices and cell in cells:
+                cell_at[by_candidate, at, slices[name], cells[cell]] = n
         return dense
 
     def _by_test(self, by_slice: Floats, into: Floats | None = None) -> Floats:

@@ -1,5 +1,7 @@
 """Findings as people read them, with estimates and bounds. Far slower than the tests themselves."""
 
+import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -28,30 +30,32 @@ def table(findings: Findings, evidence: Evidence) -> dict[int, Finding]:
     against, stakes = findings.scores.against[scope, :, rows].swapaxes(0, 1), findings.scores.stakes
     favouring = findings.scores.favouring.sum(axis=0)
     clear = judge.is_clear(favouring, judge.means)
-    lower = betting.highest_shown(
-        lambda m: _suspicion(against, m, stakes) >= judge.thresholds, len(rows)
-    )
+    has_samples = against[0].any(axis=-1)
+    is_timing = np.array([bool(test.series.quantile) for test in judge.tests], bool)
+    lower, upper = np.zeros((2, len(rows)))
+    plain = np.flatnonzero(has_samples & ~is_timing)
+    lower[plain], upper[plain] = _bounds(findings, plain, against[:, plain], favouring[plain])
     lower = np.where(breached, np.maximum(lower, judge.means), lower)
-    upper = -betting.highest_shown(lambda mean: judge.is_clear(favouring, -mean), len(rows))
     # A release that turned bad late, or only live, is reported on the pairs that show it.
     window = np.where(
         breached, betting.evidence_in_windows(against, judge.means, stakes).argmax(axis=0), 0
     )
     upper[breached & ((window > 0) | live_only | (upper < lower))] = 1
-    timings = _timings(findings, evidence, scope, window)
+    timings = _timings(findings, evidence, np.flatnonzero(has_samples & is_timing), scope, window)
     spending = evidence.spending()
+    counts = against[window, rows]
+    sizes, excess = counts.sum(axis=-1).tolist(), (counts @ betting.OUTCOMES).tolist()
 
     found = {}
     for row, test in enumerate(judge.tests):
-        counts = against[window[row], row]
-        if not (n := round(counts.sum())):
+        if not (n := round(sizes[row])):
             figures = _Figures()
         elif row in timings:
             figures = timings[row]
         elif test.check == "cost":
             figures = _cost(test, n, lower[row], upper[row], *spending[test.slice])
         else:
-            mean = counts @ betting.OUTCOMES / n
+            mean = excess[row] / n
             figures = _Figures(mean, lower[row], max(upper[row], mean))
         result: Result = "breach" if breached[row] else "clear" if clear[row] else "undecided"
         if n or test.needs_samples:
@@ -73,8 +77,18 @@ def table(findings: Findings, evidence: Evidence) -> dict[int, Finding]:
     return found
 
 
+def _bounds(
+    findings: Findings, rows: np.ndarray, against: Floats, favouring: Floats
+) -> tuple[Floats, Floats]:
+    """The highest limit that each test would breach, and the lowest that it would clear."""
+    judge, stakes = findings.judge, findings.scores.stakes
+    thresholds = judge.thresholds[rows]
+    lower = betting.highest_shown(lambda m: _suspicion(against, m, stakes) >= thresholds, len(rows))
+    return lower, -betting.highest_shown(lambda m: judge.is_clear(favouring, -m), len(rows))
+
+
 def _suspicion(against: Floats, means: Floats, stakes: Floats) -> Floats:
-    return betting.log_total(betting.evidence_in_windows(against, means, stakes))
+    return betting.evidence_of_all_windows(against, means, stakes, betting.log_returns(means))
 
 
 def _cost(
@@ -90,17 +104,16 @@ def _cost(
 
 
 def _timings(
-    findings: Findings, evidence: Evidence, scope: np.ndarray, window: np.ndarray
+    findings: Findings, evidence: Evidence, rows: np.ndarray, scope: np.ndarray, window: np.ndarray
 ) -> dict[int, _Figures]:
     """Runs each timing test again at every ratio on the grid, to see where the answer turns."""
     judge, ratios = findings.judge, findings.judge.policy.latency_ratios
-    rows = [row for row, test in enumerate(judge.tests) if test.series.quantile]
-    if not rows:
+    if not rows.size:
         return {}
+    tests = [judge.tests[row] for row in rows]
+    at_each_ratio = cache(lambda series: [series._replace(ratio=ratio) for ratio in ratios])
     variants = [
-        test._replace(series=test.series._replace(ratio=ratio))
-        for test in (judge.tests[row] for row in rows)
-        for ratio in ratios
+        Test(s, test.slice, test.limit) for test in tests for s in at_each_ratio(test.series)
     ]
     scorer = Scorer(judge.policy, variants)
     scores = scorer.score(scorer.tabulate(evidence, len(findings.scores.favouring) - 1))
@@ -114,15 +127,14 @@ def _timings(
     under = judge.is_clear(scores.favouring.sum(axis=0), level).reshape(shape)
     excess: Floats = (against[windows, each] @ betting.OUTCOMES).reshape(shape)
     grid = np.array(ratios)
+    breached = findings.suspicion[:, rows].max(axis=0) >= judge.thresholds[rows]
+    at_least = breached * np.array([test.limit for test in tests])
+    lower = np.maximum((grid * above).max(axis=1), at_least)
+    upper = np.where(under & (grid > lower[:, None]), grid, np.inf).min(axis=1)
+    turns, logs = np.minimum((excess > 0).sum(axis=1), len(grid) - 1), np.log(grid)
     figures = {}
-    for n, row in enumerate(rows):
-        breached = findings.suspicion[:, row].max() >= judge.thresholds[row]
-        lower = grid[above[n]].max(initial=judge.tests[row].limit * breached)
-        upper = grid[under[n] & (grid > lower)].min(initial=np.inf)
-        turn = min(int((excess[n] > 0).sum()), len(grid) - 1)
-        around = slice(max(turn - 1, 0), turn + 1)
-        estimate = np.exp(np.interp(0, -excess[n, around], np.log(grid[around])))
-        figures[row] = _Figures(
-            np.clip(estimate, lower, upper), lower, upper if upper < np.inf else None
-        )
+    for n, row in enumerate(rows.tolist()):
+        around, low, high = slice(max(turns[n] - 1, 0), turns[n] + 1), lower[n], upper[n]
+        estimate = math.exp(np.interp(0, -excess[n, around], logs[around]))
+        figures[row] = _Figures(min(max(estimate, low), high), low, high if high < np.inf else None)
     return figures
