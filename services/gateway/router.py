@@ -33,6 +33,8 @@ from .traffic import Traffic
 log = logging.getLogger(__name__)
 
 _IDLE_INTERVAL = 1.0
+_WARNING_HOLDS = 0.5
+"""Seconds. A poll between a warning and its kill must not bring the candidate back."""
 
 
 class Router:
@@ -104,14 +106,14 @@ class Router:
             await asyncio.sleep(0.5)
 
     async def heed_warnings(self) -> None:
-        """Should no kill follow, the next poll brings the candidate back."""
+        """Should no kill follow, a later poll brings the candidate back."""
         outage = Outage("listen for kills")
         while True:
             with outage:
                 async for service, release in self._store.gateways.warnings():
                     rollout = self.tables[service].rollout if service in self.tables else None
                     if rollout and release in ("", rollout.candidate):
-                        self._withdrawn[service] = time.monotonic()
+                        self._withdrawn[service] = time.monotonic() + _WARNING_HOLDS
             await asyncio.sleep(0.5)
 
     async def poll(self) -> None:
@@ -149,6 +151,8 @@ class Router:
             self._withdrawn[service] = self._confirmed[service]
         if await self._take(service, offered):
             self._confirmed[service] = sent
+            if service in self._withdrawn and not self.tables[service].rollout:
+                self._withdrawn[service] = min(self._withdrawn[service], time.monotonic())
         self._pushed.set()  # Poll again, to acknowledge it.
 
     def _only_adds_users(self, service: str, offered: ServiceState | None) -> bool:

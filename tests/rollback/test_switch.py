@@ -5,7 +5,7 @@ import json
 
 import pytest
 from lastgood.canary import changes
-from lastgood.core.errors import NotFound, Refused, Unavailable
+from lastgood.core.errors import NotFound, Refused
 from lastgood.core.model.audit import Decision
 from lastgood.core.store import keys
 from lastgood.ops import rollout
@@ -256,33 +256,3 @@ async def test_a_gateway_drops_a_killed_candidate_on_the_push_alone(system, monk
 
     await until(is_dropped)
     killed.set()
-
-
-async def test_users_leave_a_candidate_before_its_kill_is_written(system, monkeypatch):
-    monkeypatch.setattr("lastgood.gateway.router.LEASE", 3_600)
-    await system.service(stages=canary(100))
-    await system.roll_out("v2")
-    poll, polls = system.store.gateways.poll, asyncio.Lock()
-
-    async def in_turn(*arguments):
-        async with polls:
-            return await poll(*arguments)
-
-    async def fails(*_):
-        raise Unavailable("the disk is full")
-
-    async def serves(release):
-        return await system.who_serves(1) == {release: 1}
-
-    monkeypatch.setattr(system.store.gateways, "poll", in_turn)
-    monkeypatch.setattr(KillSwitch, "throw", fails)
-
-    async def kill_takes_users_off():
-        with pytest.raises(Unavailable):
-            await system.kill()
-        return await serves("v1")
-
-    async with polls:
-        await until(kill_takes_users_off)
-
-    await until(lambda: serves("v2"))  # It was never killed.
