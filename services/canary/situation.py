@@ -13,6 +13,7 @@ from ..core.model.state import Hold, Rollout
 from ..core.stats.judge import Findings
 from ..core.stats.outcomes import OutcomeFinding, outcome_findings
 from ..core.stats.table import table
+from ..core.words import where
 from . import incidents
 from .monitors import Standing, standing
 from .questions import Question, question
@@ -46,6 +47,13 @@ class Situation:
         others = (row for row in self._paired.values() if row not in under_review)
         rows = (*self._harms, *others)
         return next((row for row in rows if row.result == "breach" and not row.observed), None)
+
+    @property
+    def bar_to_approval(self) -> str | None:
+        """What no approval passes."""
+        if breach := self.worst_breach:
+            return f"{breach.check} {where(breach.slice)} is breached"
+        return next((question.asks for question in self.questions if question.is_breached), None)
 
     @property
     def table(self) -> tuple[Finding, ...]:

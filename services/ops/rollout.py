@@ -12,7 +12,6 @@ from ..core.model.state import Rollout, ServiceState
 from ..core.model.status import Outcome
 from ..core.protocols.apis import speaks_llm
 from ..core.store import fitness, frozen
-from ..core.words import where
 from ..gate.setup import Subject
 from ..judge import standing
 from . import credentials, gate, judging, preflight
@@ -131,12 +130,8 @@ async def approve(
         if (rollout.id, rollout.step) != (meant.id, meant.step):
             raise Refused(f"{service} has just moved to another stage; look again before approving")
         at = await context.assessor.assess(state)
-        if breach := at.worst_breach:
-            raise Refused(
-                f"{breach.check} {where(breach.slice)} is breached; no approval passes that"
-            )
-        if questions := [question for question in at.questions if question.is_breached]:
-            raise Refused(f"{questions[0].asks}; no approval passes that")
+        if bar := at.bar_to_approval:
+            raise Refused(f"{bar}; no approval passes that")
         if state.hold and not state.hold.awaits_approval and state.hold.kind != "review":
             raise Refused(f"{rollout.candidate} is held ({state.hold.why}); resume it first")
         # A hold for review may come at any time, so it does not say that the stage is done.
