@@ -27,8 +27,7 @@ def shown_to(
         text = json_body.all_text(json_body.parse(content)) or content.decode(errors="ignore")
         document = _Document(text, similarity)
         found = [place for place, prompt in enumerate(prompts) if document.holds(prompt)]
-        others = sorted(set(range(len(rows))).difference(found)) if meanings else []
-        close = sorted(meanings.close_to(others, _passages(text))) if meanings else []
+        close = sorted(meanings.close_to(_passages(text)).difference(found)) if meanings else []
         for partition in ("holdout", "adversarial", "development"):
             yield from about(
                 (place for place in found if rows[place].partition == partition),

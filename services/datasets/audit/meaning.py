@@ -64,10 +64,12 @@ class Meanings:
     def twins(self, ours: list[int], theirs: list[int]) -> set[int]:
         return self._close(ours, self._vectors[theirs])
 
-    def close_to(self, ours: list[int], texts: Sequence[str]) -> set[int]:
-        return self._close(ours, self._encoder.encode(texts)) if texts else set()
+    def close_to(self, texts: Sequence[str]) -> set[int]:
+        return (
+            self._close(range(len(self._vectors)), self._encoder.encode(texts)) if texts else set()
+        )
 
-    def _close(self, ours: list[int], others: NDArray[np.float32]) -> set[int]:
+    def _close(self, ours: Sequence[int], others: NDArray[np.float32]) -> set[int]:
         blocks = (np.array(ours[start : start + _BLOCK]) for start in range(0, len(ours), _BLOCK))
         return {
             int(place)
