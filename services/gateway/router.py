@@ -152,6 +152,7 @@ class Router:
         if await self._take(service, offered):
             self._confirmed[service] = sent
             if service in self._withdrawn and not self.tables[service].rollout:
+                # The rollout is over, so its warning must not hold up the next.
                 self._withdrawn[service] = min(self._withdrawn[service], time.monotonic())
         self._pushed.set()  # Poll again, to acknowledge it.
 

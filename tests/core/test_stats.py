@@ -233,7 +233,7 @@ def test_the_quick_sum_over_windows_is_the_plain_one():
     quick = betting.evidence_of_all_windows(found, limits, stakes, betting.log_returns(limits))
 
     plain = np.exp(betting.evidence_in_windows(found, limits, stakes)).sum(axis=0)
-    assert np.allclose(np.exp(quick), plain)
+    assert np.allclose(quick, np.log(plain + betting._NOTHING))
 
 
 @pytest.mark.parametrize("share", [0.01, 0.25, 0.9])

@@ -15,16 +15,15 @@ from ..support.waiting import until
 
 @pytest.fixture
 async def warned(idle_system, monkeypatch):
-    """A router that has heard a list of warnings about the canary v2, and has polled since."""
+    """A router that follows the canary v2, and hears and polls only when it is told to."""
     monkeypatch.setattr(router, "LEASE", 3_600)
     await idle_system.service(stages=canary(100))
     await idle_system.roll_out("v2")
     follower = router.Router("test", idle_system.store, None, None)
 
-    async def hear(*releases):
+    async def hear(release):
         async def warnings():
-            for release in releases:
-                yield "guard", release
+            yield "guard", release
             raise EOFError
 
         await follower.poll()
